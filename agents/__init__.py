@@ -1,0 +1,1 @@
+"""One loop, its tools, and the roles as data."""

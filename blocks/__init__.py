@@ -1,0 +1,1 @@
+"""Prefect blocks: the settings and credentials that open each adapter."""

@@ -1,0 +1,1 @@
+"""Prefect flows: the driver, one flow per stage, and the reconciler."""

@@ -1,0 +1,1 @@
+"""Dark Factory: from a vague request to a merged change."""

@@ -1,0 +1,1 @@
+"""The executor and a handler for each kind of action."""

@@ -1,0 +1,1 @@
+"""Contracts, facts and the reducer. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""A bundled application and a scripted model."""
