@@ -1,0 +1,54 @@
+"""Real git repositories for tests, independent of the machine's git configuration."""
+
+import os
+import subprocess
+from pathlib import Path
+
+_ENVIRONMENT = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_AUTHOR_NAME": "Pat Example",
+    "GIT_AUTHOR_EMAIL": "pat@example.com",
+    "GIT_COMMITTER_NAME": "Pat Example",
+    "GIT_COMMITTER_EMAIL": "pat@example.com",
+}
+
+
+def git(repo, *args):
+    """Run git in `repo` and return its output without the final newline."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    done = subprocess.run(
+        ["git", "-C", repo, *args],
+        env=inherited | _ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    assert done.returncode == 0, f"git {args}: {os.fsdecode(done.stderr + done.stdout)}"
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def write(folder, files):
+    """Write text or bytes exactly as given; None deletes."""
+    for name, content in files.items():
+        path = Path(folder, name)
+        if content is None:
+            path.unlink()
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def commit(repo, files, message="change"):
+    """Commit `files`, and whatever was already staged, on the current branch."""
+    write(repo, files)
+    git(repo, "update-index", "--add", "--remove", "--", *files)
+    git(repo, "commit", "--quiet", "--allow-empty", "--message", message)
+    return git(repo, "rev-parse", "HEAD")
+
+
+def make_repo(path, files, branch="main"):
+    path = Path(path)
+    path.mkdir(parents=True, exist_ok=True)
+    git(path, "init", "--quiet", "--template=", f"--initial-branch={branch}")
+    commit(path, files, "first")
+    return path
