@@ -1,0 +1,91 @@
+"""Where models are served, and the credentials that open them."""
+
+import os
+import re
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr, field_validator
+
+from darkfactory.core.contract import Contract
+
+_BEDROCK_ID = re.compile(r"(?:^|[./])anthropic\.(?P<name>.+?)(?:-v\d+(?::\w+)*)?$")
+
+
+class ModelAccess(Contract):
+    provider: Literal["anthropic", "bedrock"] = "anthropic"
+    api_key: SecretStr | None = None
+    """An Anthropic API key. It is never sent to Bedrock."""
+    base_url: str | None = None
+    """A gateway to call in place of the provider's own address."""
+    aws_region: str | None = None
+    aws_profile: str | None = None
+    """With neither a profile nor keys, Bedrock uses the standard AWS credential chain."""
+    aws_access_key_id: str | None = None
+    aws_secret_access_key: SecretStr | None = None
+    aws_session_token: SecretStr | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_pasted_whitespace(cls, value: object) -> object:
+        if isinstance(value, SecretStr):
+            value = value.get_secret_value()
+        return (value.strip() or None) if isinstance(value, str) else value
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        key = SecretStr(os.environ.get("ANTHROPIC_API_KEY", ""))
+        return cls(api_key=key, base_url=os.environ.get("ANTHROPIC_BASE_URL"))
+
+    def region(self) -> str | None:
+        return self.aws_region or os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+
+    def problem(self) -> str | None:
+        """What would make every call fail, and its fix, as far as can be told without calling."""
+        if self.base_url and not _is_web_address(self.base_url):
+            return (
+                "The model's base URL is not a web address. Set ANTHROPIC_BASE_URL (or base_url) "
+                "to one such as https://gateway.example.com, or unset it."
+            )
+        return self._bedrock_problem() if self.provider == "bedrock" else self._key_problem()
+
+    def secrets(self) -> list[str]:
+        held = (self.api_key, self.aws_secret_access_key, self.aws_session_token)
+        return [secret.get_secret_value() for secret in held if secret]
+
+    def _key_problem(self) -> str | None:
+        if self.api_key is None:
+            return "There is no model API key. Set ANTHROPIC_API_KEY to a key from the Anthropic Console."
+        if not re.fullmatch(r"[!-~]+", self.api_key.get_secret_value()):
+            return (
+                "The model API key holds a space, a line break or a character outside ASCII. "
+                "Copy it into ANTHROPIC_API_KEY again."
+            )
+        return None
+
+    def _bedrock_problem(self) -> str | None:
+        keys = (self.aws_access_key_id, self.aws_secret_access_key)
+        if (any(keys) or self.aws_session_token) and not all(keys):
+            return "The AWS credentials are incomplete. Set both aws_access_key_id and aws_secret_access_key."
+        region = self.region()
+        if not (re.fullmatch(r"[a-z0-9-]+", region) if region else self.aws_profile):
+            return "Bedrock needs a region. Set aws_region (or AWS_REGION) to one such as us-east-1."
+        return None
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def bedrock_model_id(model: str) -> str:
+    """The global inference profile for a plain name. A Bedrock id or an ARN stays as it is."""
+    return model if model.startswith("arn:") or _BEDROCK_ID.search(model) else f"global.anthropic.{model}"
+
+
+def plain_model_name(model: str) -> str:
+    """The name that prices are listed under, without Bedrock's prefix and version."""
+    return found["name"] if (found := _BEDROCK_ID.search(model)) else model
