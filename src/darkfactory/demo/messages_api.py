@@ -143,7 +143,10 @@ class MessagesHandler(BaseHTTPRequestHandler):
         self.wfile.write(chunk + (b"0\r\n\r\n" if last else b""))
 
     def frame(self, event: Json) -> bytes:
-        return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+        return self.frame_data(event["type"], json.dumps(event).encode())
+
+    def frame_data(self, name: str, data: bytes) -> bytes:
+        return b"event: %b\ndata: %b\n\n" % (name.encode(), data)
 
     def log_message(self, format: str, *args: object) -> None:
         """Stay quiet: the terminal belongs to the run."""
