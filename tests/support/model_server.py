@@ -268,8 +268,10 @@ class _BedrockHandler(_Handler):
     def frame(self, event):
         if event["type"] != "error":
             return super().frame(event)
-        headers = {":message-type": "exception", ":exception-type": event["error"]["type"]}
-        return _aws_frame(headers, {"message": event["error"]["message"]})
+        kind, message = event["error"]["type"], event["error"]["message"]
+        if kind.endswith("Exception"):
+            return _aws_frame({":message-type": "exception", ":exception-type": kind}, {"message": message})
+        return _aws_frame({":message-type": "error", ":error-code": kind, ":error-message": message}, {})
 
     def frame_data(self, name, data):
         headers = {":message-type": "event", ":event-type": "chunk"}
