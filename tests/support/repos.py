@@ -2,7 +2,10 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
+
+from darkfactory.adapters.git.checkout import Checkout
 
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -52,3 +55,37 @@ def make_repo(path, files, branch="main"):
     git(path, "init", "--quiet", "--template=", f"--initial-branch={branch}")
     commit(path, files, "first")
     return path
+
+
+def make_bare(path, repo):
+    git(repo, "clone", "--quiet", "--bare", "--template=", ".", path)
+    return Path(path)
+
+
+def script(path, body):
+    """Write an executable shell script, such as a hook."""
+    write(Path(path).parent, {Path(path).name: f"#!/bin/sh\n{body}\n"})
+    Path(path).chmod(0o755)
+    return Path(path)
+
+
+def contents(folder):
+    """Every file under `folder` with its bytes, to show that nothing changed."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def fetched(clone, repo):
+    """Bring the head of `repo` into the factory's clone, and return it."""
+    head = git(repo, "rev-parse", "HEAD")
+    clone.fetch(str(repo), head)
+    return head
+
+
+def propose(clone, parent, files, message="proposal"):
+    """A commit in the factory's clone that changes `files`, made the way the factory makes one."""
+    with tempfile.TemporaryDirectory() as folder:
+        checkout = Checkout(clone, Path(folder))
+        checkout.reset(parent)
+        write(checkout.tree, files)
+        return clone.commit(checkout.snapshot(), [parent], message)

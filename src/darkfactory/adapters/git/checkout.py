@@ -1,0 +1,159 @@
+"""A work tree for untrusted code, whose git directory lies outside it."""
+
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from darkfactory.adapters.git.clone import Clone
+from darkfactory.adapters.git.command import Git, join, split
+from darkfactory.adapters.git.repository import Entry, Matches, is_attributes, revision
+from darkfactory.adapters.git.storage import create, exclusively
+from darkfactory.adapters.git.tree import allow, bare, remove, strays, visible, within
+
+# Owners and inodes differ inside the sandbox, where git would otherwise read every file on each call.
+_CONFIG = b"[core]\nbare = false\ncheckStat = minimal\n[gc]\nauto = 0\n"
+_ATTRIBUTES = b"* -filter -ident !diff\n"
+_ALWAYS_IGNORED = b"__pycache__/\n"
+
+
+class Checkout:
+    def __init__(self, clone: Clone, folder: Path) -> None:
+        self._clone = clone
+        self._folder = folder.resolve()
+        self.tree = self._folder / "tree"
+        self.git_dir = self._folder / "git"
+        self._exclusions = self._folder / "excluded.json"
+        self._draft_index = self._folder / "draft-index"
+
+    def reset(self, commit: str, *, keep: Collection[str] = ()) -> None:
+        """Make the tree exactly `commit`, plus the untracked paths in `keep`."""
+        commit = self._clone.git.line("rev-parse", "--verify", f"{revision(commit)}^{{commit}}")
+        wanted = self._clone.entries(commit)
+        with self._open() as git:
+            for path in strays(self.tree, wanted, bare(keep)):
+                remove(self.tree / path)
+            self._clear_mount_point()
+            if _attributes(self._tracked(git)) != _attributes(wanted):
+                # New line-ending rules apply to unchanged files too, and git rewrites only what it lacks.
+                git.run("read-tree", "--reset", "-u", git.line("mktree"))
+            if (self._clone.path / "shallow").exists():
+                shutil.copyfile(self._clone.path / "shallow", self.git_dir / "shallow")
+            git.run("read-tree", "--reset", "-u", commit)
+            git.run("update-ref", "--no-deref", "HEAD", commit)
+
+    def untracked(self) -> list[str]:
+        """The top-most untracked paths, ignored ones included. Folders end in a slash."""
+        with self._open() as git:
+            return strays(self.tree, self._tracked(git))
+
+    def dirty(self) -> list[str]:
+        """Tracked files that differ from the checked-out commit."""
+        with self._open() as git:
+            tracked = self._tracked(git)
+            return sorted(self._dirty(git, tracked, self._visible(git, tracked)))
+
+    def exclude(self, paths: Collection[str]) -> None:
+        """Ignore these untracked paths from now on, instead of those given before."""
+        literal = sorted(bare(paths))
+        # The same list as patterns, for `git status` in the sandbox.
+        patterns = [
+            "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) + "\n" for path in literal if "\n" not in path
+        ]
+        with self._open():
+            draft = self._exclusions.with_suffix(".draft")
+            draft.write_text(json.dumps(literal))
+            draft.replace(self._exclusions)
+            (self.git_dir / "info/exclude").write_bytes(_ALWAYS_IGNORED + os.fsencode("".join(patterns)))
+
+    def files(self) -> list[str]:
+        with self._open() as git:
+            return sorted(self._visible(git, self._tracked(git)))
+
+    def search(self, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False) -> Matches:
+        return self._clone.search(self.snapshot(), pattern, path=path, limit=limit, ignore_case=ignore_case)
+
+    def snapshot(self, skip: Collection[str] = ()) -> str:
+        """Store the tree as it is in the clone and return its id. Paths in `skip` stay as checked out."""
+        skipped = bare(skip)
+        with self._open() as git:
+            tracked = self._tracked(git)
+            present = self._visible(git, tracked)
+            touched = self._dirty(git, tracked, present) | present.difference(tracked)
+            changed = {path for path in touched if not within(path, skipped)}
+            for path in changed & present:
+                allow(self.tree / path, stat.S_IRUSR)
+            # The real index stays at the commit, so that `git diff` in the sandbox shows all the work.
+            shutil.copy2(self.git_dir / "index", self._draft_index)
+            draft = git.using(GIT_INDEX_FILE=self._draft_index)
+            draft.run("update-index", "--force-remove", "-z", "--stdin", stdin=join(changed - present))
+            draft.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=join(changed & present))
+            return draft.line("write-tree")
+
+    @contextmanager
+    def _open(self) -> Iterator[Git]:
+        objects = self._clone.objects
+        files = {
+            "config": _CONFIG,
+            "info/attributes": _ATTRIBUTES,
+            "info/exclude": _ALWAYS_IGNORED,
+            "objects/info/alternates": os.fsencode(objects) + b"\n",
+        }
+        create(self.git_dir, files)
+        self.tree.mkdir(exist_ok=True)
+        locks = (self.git_dir / "index.lock", self.git_dir / "HEAD.lock", Path(f"{self._draft_index}.lock"))
+        with exclusively(self._folder / "busy", *locks):
+            git = Git(self.tree, settings={"core.checkStat": "default"})
+            yield git.using(GIT_DIR=self.git_dir, GIT_WORK_TREE=self.tree, GIT_OBJECT_DIRECTORY=objects)
+
+    def _clear_mount_point(self) -> None:
+        """Remove `.git`, unless it is the empty folder that a running sandbox may be using."""
+        path = self.tree / ".git"
+        if path.is_symlink() or not path.is_dir() or any(path.iterdir()):
+            remove(path)
+
+    def _tracked(self, git: Git) -> Mapping[str, Entry]:
+        head = git.line("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
+        return self._clone.entries(head) if head else {}
+
+    def _visible(self, git: Git, tracked: Collection[str]) -> set[str]:
+        excluded = json.loads(self._exclusions.read_text()) if self._exclusions.exists() else ()
+        return visible(self.tree, tracked, partial(_ignored, git, set(excluded)))
+
+    def _dirty(self, git: Git, tracked: Mapping[str, Entry], present: set[str]) -> set[str]:
+        status = git.run("status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules")
+        suspects = present.intersection(record[3:] for record in split(status))
+        modified = {path for path in suspects if not self._only_unnormalised(git, path, tracked[path])}
+        return modified | (tracked.keys() - present)
+
+    def _only_unnormalised(self, git: Git, path: str, entry: Entry) -> bool:
+        """Whether the file is untouched. Git calls it modified if committed with CRLF against a rule."""
+        file = self.tree / path
+        mode = file.lstat().st_mode
+        if not stat.S_ISREG(mode) or entry.mode != ("100755" if mode & stat.S_IXUSR else "100644"):
+            return False
+        allow(file, stat.S_IRUSR)
+        with file.open("rb") as content:
+            if not any(b"\r" in block for block in iter(partial(content.read, 1 << 20), b"")):
+                return False
+            original = git.run("cat-file", "--filters", f"--path={path}", entry.blob)
+            content.seek(0)
+            return content.read(len(original) + 1) == original
+
+
+def _attributes(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    return {path: entry for path, entry in entries.items() if is_attributes(path)}
+
+
+def _ignored(git: Git, excluded: Collection[str], paths: list[str]) -> set[str]:
+    # check-ignore refuses literal mode; the leading ./ keeps a name such as `:x` literal instead.
+    asked = join([f"./{path}" for path in paths])
+    found = git.using(GIT_LITERAL_PATHSPECS="0").run(
+        "check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1)
+    )
+    return {path[2:] for path in split(found)} | {path for path in paths if within(path, excluded)}

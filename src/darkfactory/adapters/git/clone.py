@@ -1,0 +1,88 @@
+"""The factory's own bare repository, where all of its commits are made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from darkfactory.adapters.git.command import Git, failure, ref_safe, split
+from darkfactory.adapters.git.repository import Change, Matches, Repository, revision
+from darkfactory.adapters.git.storage import create, exclusively
+
+__all__ = ["TRANSFER_SECONDS", "Change", "Clone", "Matches", "Merge"]
+
+TRANSFER_SECONDS = 3600
+
+_FILES = {
+    # Git reports a moved directory as a conflict with no markers, which nobody could resolve in a file.
+    "config": b"[core]\nbare = true\n[gc]\nauto = 0\n[merge]\ndirectoryRenames = false\n",
+    # This outranks every .gitattributes, so content alone decides what is text.
+    "info/attributes": b"* !diff !merge\n",
+}
+
+
+@dataclass(frozen=True)
+class Merge:
+    commit: str
+    conflicts: tuple[str, ...]
+
+
+class Clone(Repository):
+    """Created on first use, and safe to share between threads and processes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        super().__init__(Git(self._path).using(GIT_DIR=self._path))
+
+    @property
+    def path(self) -> Path:
+        create(self._path, _FILES)
+        return self._path
+
+    @property
+    def objects(self) -> Path:
+        return self.path / "objects"
+
+    @property
+    def git(self) -> Git:
+        create(self._path, _FILES)
+        return self._git
+
+    @property
+    def transport(self) -> Git:
+        """Git for reaching another repository, with the operator's credentials."""
+        return replace(self.git, personal=True)
+
+    def keep(self, name: str, commit: str) -> None:
+        # Without slashes, `run` and `run/task` can both be kept.
+        ref = f"refs/kept/{ref_safe(name).replace('/', '%2F')}"
+        with exclusively(self.path / "keeping", self.path / f"{ref}.lock"):
+            self.git.run("update-ref", ref, revision(commit))
+
+    def fetch(self, source: str, *commits: str) -> None:
+        """Bring in `commits` and their history, unless they are already here in full."""
+        # A killed fetch can leave a commit without its files, so finding the commit proves nothing.
+        walk = ("rev-list", "--quiet", "--objects", *map(revision, commits), "--not", "--all", "--")
+        if self.git.attempt(*walk).returncode == 0:
+            return
+        refs = {commit: f"refs/fetched/{commit}" for commit in commits}
+        wanted = "".join(f"{commit}:{ref}\n" for commit, ref in refs.items()).encode()
+        locks = [self.path / f"{name}.lock" for name in ("shallow", *refs.values())]
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--stdin")
+        with exclusively(self.path / "fetching", *locks):
+            self.transport.run("fetch", *options, "--", source, stdin=wanted, seconds=TRANSFER_SECONDS)
+
+    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        lineage = [word for parent in parents for word in ("-p", revision(parent))]
+        body = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
+        return self.git.line("commit-tree", *lineage, revision(tree), stdin=body)
+
+    def merge(self, ours: str, theirs: str, message: str) -> Merge:
+        """A commit that contains both: `ours` if it already does. Conflicts are committed with markers."""
+        if self.contains(ours, theirs):
+            return Merge(ours, ())
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        done = self.git.attempt("merge-tree", *options, ours, theirs)
+        if done.returncode > 1 or not done.stdout:
+            raise failure("merge-tree", done.returncode, done.stderr)
+        tree, *conflicts = split(done.stdout)
+        return Merge(self.commit(tree, [ours, theirs], message), tuple(conflicts))

@@ -1,0 +1,163 @@
+"""Reading commits, in the factory's clone or in a person's own repository."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from darkfactory.adapters.git.command import Git, failure, printable, split, text
+from darkfactory.core.errors import Failure, InputError
+
+SEARCH_SECONDS = 20
+GREP = ("grep", "-I", "--no-color", "--no-column", "--no-textconv")
+
+_LONGEST_LINE = 300
+_SUBMODULE = "160000"
+_LFS_RULE = re.compile(rb"^[ \t]*[^#\s].*[ \t]filter=lfs(\s|$)", re.MULTILINE)
+_DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
+
+Status = Literal["added", "modified", "deleted"]
+_STATUS: dict[str, Status] = {"A": "added", "M": "modified", "T": "modified", "D": "deleted"}
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    status: Status
+
+
+@dataclass(frozen=True)
+class Matches:
+    lines: list[str]
+    more: bool
+
+
+def revision(name: str) -> str:
+    """`name`, once it is sure that git cannot take it for an option."""
+    if not name or name.startswith("-") or "\0" in name:
+        raise Failure("configuration", f"{name!r} does not name a commit.")
+    return name
+
+
+class Repository:
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._entries = lru_cache(maxsize=16)(self._list)
+
+    @property
+    def git(self) -> Git:
+        return self._git
+
+    def find(self, name: str) -> str | None:
+        """The commit that a branch, a tag or a short id names."""
+        if "\0" in name:
+            return None
+        found = self.git.attempt("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
+        commit = text(found.stdout).strip()
+        return commit if found.returncode == 0 and commit.isalnum() else None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        done = self.git.attempt("merge-base", "--is-ancestor", revision(ancestor), revision(commit))
+        if done.returncode > 1:
+            raise failure("merge-base", done.returncode, done.stderr)
+        return done.returncode == 0
+
+    def tree_id(self, commit: str) -> str:
+        return self.git.line("rev-parse", "--verify", f"{revision(commit)}^{{tree}}")
+
+    def entries(self, commit: str) -> Mapping[str, Entry]:
+        # Only a full id always means the same files.
+        return self._entries(commit if re.fullmatch("[0-9a-f]{40}", commit) else self.tree_id(commit))
+
+    def files(self, commit: str) -> dict[str, str]:
+        return {path: entry.blob for path, entry in self.entries(commit).items() if entry.mode != _SUBMODULE}
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        entry = self.entries(commit).get(posixpath.normpath(path))
+        if entry is None or entry.mode == _SUBMODULE:
+            return None
+        return self.git.run("cat-file", "blob", entry.blob)
+
+    def search(
+        self, commit: str, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False
+    ) -> Matches:
+        """Lines of text files that match a Perl-style regular expression."""
+        if "\0" in pattern + path:
+            raise InputError(r"A search cannot hold a NUL character. In a pattern, write \x00.")
+        tree = self.tree_id(commit)
+        options = ["-P", "-n", "-z", *(["-i"] if ignore_case else []), "-e", pattern]
+        with self.git.start(*GREP, *options, tree, "--", path or ".", seconds=SEARCH_SECONDS) as grep:
+            assert grep.stdout and grep.stderr
+            lines = list(islice(_matches(grep.stdout), limit + 1))
+            if len(lines) > limit:
+                return Matches(lines[:limit], more=True)
+            complaint = text(grep.stderr.read()).strip().removeprefix("fatal: ").removeprefix("-e option, ")
+            status = grep.wait()
+        if status < 0:
+            raise InputError(f"The search took over {SEARCH_SECONDS} s. Simplify the pattern or give a path.")
+        if status > 1:
+            raise InputError(f"Cannot search: {complaint}. Give a Perl-style pattern and a relative path.")
+        return Matches(lines, more=False)
+
+    def diff(self, old: str, new: str, *paths: str) -> str:
+        return text(self.git.run(*_DIFF, "--patch", "-M", revision(old), revision(new), "--", *paths))
+
+    def diffstat(self, old: str, new: str) -> str:
+        layout = ("--stat=1000", "--stat-graph-width=20")  # wide, or git shortens long paths
+        return text(self.git.run(*_DIFF, *layout, "-M", revision(old), revision(new), "--"))
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        fields = split(self.git.run(*_DIFF, "--name-status", "-z", revision(old), revision(new), "--"))
+        return [Change(path, _STATUS[code]) for code, path in zip(fields[::2], fields[1::2], strict=True)]
+
+    def commits(self, old: str, new: str) -> list[tuple[str, str]]:
+        """Id and subject of each commit that `new` adds to `old`, oldest first."""
+        options = ("--reverse", "--topo-order", "--no-commit-header", "--format=%H %s")
+        log = text(self.git.run("rev-list", *options, revision(new), f"^{revision(old)}", "--"))
+        return [(line[:40], line[41:]) for line in log.split("\n")[:-1]]
+
+    def unsupported(self, commit: str) -> str | None:
+        for path, entry in self.entries(commit).items():
+            if entry.mode == _SUBMODULE:
+                return (
+                    f"The repository has a git submodule at {printable(path)}, which Dark Factory would "
+                    "leave empty. Use a branch without submodules, or run on the submodule's own repository."
+                )
+            if is_attributes(path) and _LFS_RULE.search(self.read(commit, path) or b""):
+                return (
+                    f"The repository uses Git LFS (see {printable(path)}), whose files Dark Factory can "
+                    "neither read nor store. Use a branch without LFS rules."
+                )
+        return None
+
+    def _list(self, commit: str) -> dict[str, Entry]:
+        entries = {}
+        for record in split(self.git.run("ls-tree", "-r", "-z", "--full-tree", commit)):
+            details, _, path = record.partition("\t")
+            mode, _, blob = details.split()
+            entries[path] = Entry(mode, blob)
+        return entries
+
+
+def is_attributes(path: str) -> bool:
+    return posixpath.basename(path) == ".gitattributes"
+
+
+def _matches(output: Iterable[bytes]) -> Iterator[str]:
+    record = b""
+    for chunk in output:
+        record += chunk
+        if record.count(b"\0") < 2:  # that newline was part of a file's name
+            continue
+        path, number, content = map(text, record.partition(b":")[2].split(b"\0", 2))
+        record = b""
+        line = content.rstrip("\r\n")
+        yield f"{path}:{number}:{line[:_LONGEST_LINE]}{'…' if len(line) > _LONGEST_LINE else ''}"
