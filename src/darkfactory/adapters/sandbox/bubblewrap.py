@@ -70,7 +70,7 @@ def confine(
         if path.is_relative_to(WORKSPACE):
             raise Failure(
                 "configuration",
-                f"The sandbox needs {path}, but {WORKSPACE} is where it puts the checkout. Move it elsewhere.",
+                f"The sandbox needs {path}, but puts the checkout at {WORKSPACE}. Move it elsewhere.",
             )
         words += ["--ro-bind-try", path, path]
     for link, target in toolchains.links.items():

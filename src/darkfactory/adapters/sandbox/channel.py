@@ -49,7 +49,7 @@ class Channel:
 
     def _ask(self, kind: bytes, *descriptors: int) -> socket.socket:
         ours, theirs = socket.socketpair()
-        with theirs:
+        with ours, theirs:
             socket.send_fds(self._control, [kind], [theirs.fileno(), *descriptors])
-        ours.settimeout(PATIENCE_SECONDS)
-        return ours
+            ours.settimeout(PATIENCE_SECONDS)
+            return ours.dup()

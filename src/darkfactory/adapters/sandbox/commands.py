@@ -67,10 +67,15 @@ class Command:
 
     def __init__(self, channel: Channel, request: Mapping[str, object]) -> None:
         reader, writer = os.pipe()
-        self._output = os.fdopen(reader, "rb", buffering=0)
-        with os.fdopen(writer, "wb"):
+        try:
             self._line = channel.launch(request, writer)
+        except SandboxLost:
+            os.close(reader)
+            raise
+        finally:
+            os.close(writer)
         os.set_blocking(reader, False)
+        self._output = os.fdopen(reader, "rb", buffering=0)
         self._limit: Ending | None = None
 
     def kill(self, limit: Ending | None = None) -> None:

@@ -1,0 +1,56 @@
+"""Real sandboxes over a temporary folder, and loopback servers to aim them at."""
+
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from darkfactory.adapters.evidence import Evidence
+from darkfactory.adapters.sandbox import Mounts, SandboxSettings, open_sandbox
+from darkfactory.adapters.stop import Stop
+
+
+def sandbox_in(folder, *, env=None, stop=None, git_dir=None, read_only=(), **settings):
+    (folder / "tree").mkdir(exist_ok=True)
+    mounts = Mounts(folder / "tree", folder / "home", folder / "tmp", git_dir, read_only)
+    evidence = Evidence(folder / "evidence")
+    return open_sandbox(SandboxSettings(**settings), mounts, env or {}, evidence, stop or Stop())
+
+
+def output_of(sandbox, command, timeout=60, **options):
+    outcome = sandbox.run(command, timeout=timeout, **options)
+    assert outcome.ok, outcome
+    return outcome.output.strip()
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+class _Echo(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.path, self.headers))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(body or b"hello")
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def echo_server():
+    """Answers with the request's body, or "hello", and lists what it was asked in `requests`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Echo) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
