@@ -194,6 +194,26 @@ def test_pipes_hang_nothing(clone, checkout, head):
     assert (checkout.untracked(), checkout.dirty()) == ([], [])
 
 
+@pytest.mark.timeout(30)
+def test_a_broken_repository_in_a_files_place_hangs_nothing(clone, checkout, head):
+    write(checkout.tree, {"data.db": None})
+    nested = make_repo(checkout.tree / "data.db", {"a": "a\n"})
+    write(nested, {".git/HEAD": None})
+    os.mkfifo(nested / ".git/HEAD")
+
+    assert changed(clone, head, checkout.snapshot()) == {"data.db": "deleted", "data.db/a": "added"}
+    assert checkout.snapshot(skip=["data.db"]) == clone.tree_id(head)
+
+
+def test_a_submodule_is_never_dropped(tmp_path, clone, checkout, head):
+    git(tmp_path / "repo", "update-index", "--add", "--cacheinfo", f"160000,{head},vendor/lib")
+    commit(tmp_path / "repo", {})
+    later = fetched(clone, tmp_path / "repo")
+    checkout.reset(later)
+
+    assert checkout.snapshot() == clone.tree_id(later)
+
+
 def test_locks_left_by_a_kill_are_cleared(tmp_path, clone, checkout, head):
     later = propose(clone, head, {"data.db": "later\n"})
     write(tmp_path / "work", dict.fromkeys(["git/index.lock", "git/HEAD.lock", "draft-index.lock"], ""))

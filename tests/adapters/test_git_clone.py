@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from darkfactory.adapters.git.clone import Change, Clone, Matches, Merge
-from darkfactory.adapters.git.command import Git, ref_safe
+from darkfactory.adapters.git.command import Git, ref_safe, require_git
 from darkfactory.core.errors import Failure, InputError
 from tests.support.repos import commit, fetched, git, make_repo, propose, script, write
 
@@ -210,7 +210,10 @@ def test_a_git_that_hangs_is_ended_with_its_children():
     assert caught.value.cause == "transient"
 
 
-def test_a_missing_git_names_the_fix(tmp_path, monkeypatch):
+def test_a_missing_or_old_git_names_the_fix(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Failure, match="Install git"):
-        Git().run("version")
+        require_git()
+    script(tmp_path / "git", "echo git version 2.9.5")
+    with pytest.raises(Failure, match="too old"):
+        require_git()

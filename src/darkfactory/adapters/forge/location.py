@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from darkfactory.adapters.forge.remote import advertised
-from darkfactory.adapters.git.command import Git, text
+from darkfactory.adapters.git.command import Git, require_git, text
 from darkfactory.core.errors import Failure, InputError
 
 _URL = re.compile(
@@ -23,6 +23,7 @@ def locate(repo: str) -> str:
     """
     if not repo.strip() or "\0" in repo:
         raise InputError(f"No repository was named. {_FIX}")
+    require_git()
     if url := _URL.fullmatch(repo.strip()):
         if url["scheme"] == "file":
             return _folder(unquote(url["path"], errors="surrogateescape"))

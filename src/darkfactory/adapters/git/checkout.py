@@ -12,7 +12,7 @@ from pathlib import Path
 
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import Git, join, split
-from darkfactory.adapters.git.repository import Entry, Matches, is_attributes, revision
+from darkfactory.adapters.git.repository import SUBMODULE, Entry, Matches, is_attributes, revision
 from darkfactory.adapters.git.storage import create, exclusively
 from darkfactory.adapters.git.tree import allow, bare, remove, strays, visible, within
 
@@ -88,10 +88,7 @@ class Checkout:
             changed = {path for path in touched if not within(path, skipped)}
             for path in changed & present:
                 allow(self.tree / path, stat.S_IRUSR)
-            # The real index stays at the commit, so that `git diff` in the sandbox shows all the work.
-            shutil.copy2(self.git_dir / "index", self._draft_index)
-            draft = git.using(GIT_INDEX_FILE=self._draft_index)
-            draft.run("update-index", "--force-remove", "-z", "--stdin", stdin=join(changed - present))
+            draft = self._draft(git, without=changed - present)
             draft.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=join(changed & present))
             return draft.line("write-tree")
 
@@ -111,6 +108,14 @@ class Checkout:
             git = Git(self.tree, settings={"core.checkStat": "default"})
             yield git.using(GIT_DIR=self.git_dir, GIT_WORK_TREE=self.tree, GIT_OBJECT_DIRECTORY=objects)
 
+    def _draft(self, git: Git, without: Collection[str]) -> Git:
+        """Git on a copy of the index. The real one stays at the commit, for `git diff` in the sandbox."""
+        shutil.copy2(self.git_dir / "index", self._draft_index)
+        draft = git.using(GIT_INDEX_FILE=self._draft_index)
+        if without:
+            draft.run("update-index", "--force-remove", "-z", "--stdin", stdin=join(without))
+        return draft
+
     def _clear_mount_point(self) -> None:
         """Remove `.git`, unless it is the empty folder that a running sandbox may be using."""
         path = self.tree / ".git"
@@ -119,17 +124,21 @@ class Checkout:
 
     def _tracked(self, git: Git) -> Mapping[str, Entry]:
         head = git.line("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
-        return self._clone.entries(head) if head else {}
+        entries = self._clone.entries(head) if head else {}
+        return {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
 
     def _visible(self, git: Git, tracked: Collection[str]) -> set[str]:
         excluded = json.loads(self._exclusions.read_text()) if self._exclusions.exists() else ()
         return visible(self.tree, tracked, partial(_ignored, git, set(excluded)))
 
     def _dirty(self, git: Git, tracked: Mapping[str, Entry], present: set[str]) -> set[str]:
-        status = git.run("status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules")
+        # Git would look for a repository in any folder that has taken a file's place.
+        gone = tracked.keys() - present
+        draft = self._draft(git, without=gone)
+        status = draft.run("status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules")
         suspects = present.intersection(record[3:] for record in split(status))
         modified = {path for path in suspects if not self._only_unnormalised(git, path, tracked[path])}
-        return modified | (tracked.keys() - present)
+        return modified | gone
 
     def _only_unnormalised(self, git: Git, path: str, entry: Entry) -> bool:
         """Whether the file is untouched. Git calls it modified if committed with CRLF against a rule."""

@@ -13,6 +13,7 @@ from typing import Self
 
 from darkfactory.core.errors import Failure
 
+_INSTALL = "Install git 2.38 or newer."
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -143,7 +144,7 @@ class Git:
                 start_new_session=True,  # leaves ssh no terminal to prompt on
             )
         except FileNotFoundError:
-            raise Failure("configuration", "git was not found. Install git 2.38 or newer.") from None
+            raise Failure("configuration", f"git was not found. {_INSTALL}") from None
         except OSError as error:
             raise Failure("transient", f"git could not start: {error}") from error
         deadline = threading.Timer(seconds, _end, [process])
@@ -170,6 +171,14 @@ class Git:
         for number, (key, value) in enumerate(settings.items()):
             environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return {**environment, "GIT_CONFIG_COUNT": str(len(settings)), **_VARIABLES, **self.variables}
+
+
+def require_git() -> str:
+    """Git's version, if it is new enough to merge without a work tree."""
+    version = Git().line("version").removeprefix("git version ")
+    if [int(number) for number in re.findall(r"\d+", version)[:2]] < [2, 38]:
+        raise Failure("configuration", f"git {version} is too old. {_INSTALL}")
+    return version
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

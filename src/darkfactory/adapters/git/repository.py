@@ -12,10 +12,10 @@ from darkfactory.adapters.git.command import Git, failure, printable, split, tex
 from darkfactory.core.errors import Failure, InputError
 
 SEARCH_SECONDS = 20
+SUBMODULE = "160000"
 GREP = ("grep", "-I", "--no-color", "--no-column", "--no-textconv")
 
 _LONGEST_LINE = 300
-_SUBMODULE = "160000"
 _LFS_RULE = re.compile(rb"^[ \t]*[^#\s].*[ \t]filter=lfs(\s|$)", re.MULTILINE)
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
@@ -78,11 +78,11 @@ class Repository:
         return self._entries(commit if re.fullmatch("[0-9a-f]{40}", commit) else self.tree_id(commit))
 
     def files(self, commit: str) -> dict[str, str]:
-        return {path: entry.blob for path, entry in self.entries(commit).items() if entry.mode != _SUBMODULE}
+        return {path: entry.blob for path, entry in self.entries(commit).items() if entry.mode != SUBMODULE}
 
     def read(self, commit: str, path: str) -> bytes | None:
         entry = self.entries(commit).get(posixpath.normpath(path))
-        if entry is None or entry.mode == _SUBMODULE:
+        if entry is None or entry.mode == SUBMODULE:
             return None
         return self.git.run("cat-file", "blob", entry.blob)
 
@@ -126,7 +126,7 @@ class Repository:
 
     def unsupported(self, commit: str) -> str | None:
         for path, entry in self.entries(commit).items():
-            if entry.mode == _SUBMODULE:
+            if entry.mode == SUBMODULE:
                 return (
                     f"The repository has a git submodule at {printable(path)}, which Dark Factory would "
                     "leave empty. Use a branch without submodules, or run on the submodule's own repository."
