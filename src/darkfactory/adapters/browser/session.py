@@ -1,0 +1,77 @@
+"""What callers hold: a browser, and in it one visitor at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from darkfactory.adapters.browser.chromium import Chromium
+from darkfactory.adapters.evidence import Evidence
+from darkfactory.adapters.stop import Stop
+from darkfactory.core.errors import Failure, Interrupted
+from darkfactory.core.script import Played, Step
+
+if TYPE_CHECKING:
+    from darkfactory.adapters.browser.player import Player
+
+# A step's own waits add up to less than this many times the patience, unless its page is frozen.
+_FROZEN_AFTER = 10
+_HOUSEKEEPING_SECONDS = 60
+
+
+class Session:
+    def __init__(self, chromium: Chromium, player: "Player", evidence: Evidence, patience: float) -> None:
+        self._chromium = chromium
+        self._player = player
+        self._evidence = evidence
+        self._limit = patience * _FROZEN_AFTER
+
+    def play(self, steps: Sequence[Step]) -> Played:
+        """Continue from the current page, and stop at the first step that fails."""
+        failed_step, message = None, f"All {len(steps)} steps passed."
+        for number, step in enumerate(steps, 1):
+            following = steps[number] if number < len(steps) else None
+            if problem := self._chromium.call(partial(self._player.attempt, step, following), self._limit):
+                failed_step, message = number, f"Step {number} ({step.describe()}) failed: {problem}"
+                break
+        page, picture = self._chromium.call(self._player.last_page, _HOUSEKEEPING_SECONDS)
+        return Played(
+            passed=failed_step is None,
+            failed_step=failed_step,
+            message=message,
+            page=page,
+            screenshot=self._evidence.put(picture) if picture else None,
+        )
+
+
+class Browser:
+    def __init__(self, chromium: Chromium, evidence: Evidence, patience: float) -> None:
+        self._chromium = chromium
+        self._evidence = evidence
+        self._patience = patience
+
+    @contextmanager
+    def session(self, base_url: str) -> Iterator[Session]:
+        """A visitor with no cookies, who can reach nothing but `base_url`."""
+        from darkfactory.adapters.browser.player import Player
+
+        player = self._chromium.call(
+            lambda: Player(self._chromium.new_context(base_url), base_url, self._patience),
+            _HOUSEKEEPING_SECONDS,
+        )
+        try:
+            yield Session(self._chromium, player, self._evidence, self._patience)
+        finally:
+            with suppress(Failure, Interrupted):
+                self._chromium.call(player.close, _HOUSEKEEPING_SECONDS)
+
+
+@contextmanager
+def open_browser(evidence: Evidence, stop: Stop, *, patience: float = 5) -> Iterator[Browser]:
+    """A step waits `patience` seconds for what it needs, and three times that for a page to load."""
+    chromium = Chromium(stop)
+    try:
+        chromium.launch()
+        yield Browser(chromium, evidence, patience)
+    finally:
+        chromium.close()

@@ -1,0 +1,123 @@
+"""Changes that could turn the checks green without making the code right."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from darkfactory.core.contract import Contract
+from darkfactory.core.suite_cases import Case, Skip, language_of, read_suite
+from darkfactory.core.suite_config import changed_settings, reader_for
+
+Found = TypeVar("Found", Case, Skip)
+
+_NAMES_SHOWN = 10
+
+
+class Weakening(Contract):
+    path: str
+    what: str
+
+
+class _File(NamedTuple):
+    path: str
+    status: str
+    before: str
+    after: str
+
+
+def weakened_tests(
+    changes: Sequence[tuple[str, str]], before: Callable[[str], str], after: Callable[[str], str]
+) -> list[Weakening]:
+    """`changes` are paths with their status: added, modified or deleted. Only files that matter are read."""
+    files = [
+        _File(
+            path,
+            status,
+            "" if status == "added" else _plain(before(path)),
+            "" if status == "deleted" else _plain(after(path)),
+        )
+        for path, status in changes
+        if language_of(path) or reader_for(_name(path))
+    ]
+    return sorted([*_in_tests(files), *_in_configuration(files)], key=lambda found: found.path)
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _in_tests(files: list[_File]) -> Iterator[Weakening]:
+    old_cases, new_cases, old_skips, new_skips = {}, {}, {}, {}
+    for file in files:
+        if language := language_of(file.path):
+            old_cases[file.path], old_skips[file.path] = read_suite(language, file.before)
+            new_cases[file.path], new_skips[file.path] = read_suite(language, file.after)
+
+    # A test lives on if it is unchanged somewhere, or was edited, or renamed, or edited and moved.
+    removed = _unmatched(
+        old_cases,
+        new_cases,
+        lambda path, case: (path, case),
+        lambda path, case: case,
+        lambda path, case: (path, case.name),
+        lambda path, case: case.body,
+        lambda path, case: case.name,
+    )
+    skipped = _unmatched(new_skips, old_skips, lambda path, skip: (path, skip), lambda path, skip: skip)
+    for file in files:
+        if cases := removed.get(file.path):
+            what = "removed the test file, with" if file.status == "deleted" else "removed"
+            yield Weakening(path=file.path, what=f"{what} {_listed([case.name for case in cases])}")
+        elif _vanished(file, files) and old_cases.get(file.path) == []:
+            yield Weakening(path=file.path, what="removed the test file")
+        if skips := skipped.get(file.path):
+            marks = [f"{skip.mark} on {skip.owner}" if skip.owner else skip.mark for skip in skips]
+            yield Weakening(path=file.path, what=f"added {_listed(marks)}")
+
+
+def _vanished(file: _File, files: list[_File]) -> bool:
+    """For test files whose cases are generated or inherited. Any Rust file is read, so it proves nothing."""
+    if file.status != "deleted" or file.path.endswith(".rs") or not file.before.strip():
+        return False
+    return all(file.before != other.after for other in files)
+
+
+def _unmatched(
+    these: dict[str, list[Found]], those: dict[str, list[Found]], *keys: Callable[[str, Found], Hashable]
+) -> dict[str, list[Found]]:
+    """What is left of `these` after pairing them one to one with `those`, by each key in turn."""
+    for key in keys:
+        these, those = _without(these, those, key), _without(those, these, key)
+    return these
+
+
+def _without(
+    these: dict[str, list[Found]], those: dict[str, list[Found]], key: Callable[[str, Found], Hashable]
+) -> dict[str, list[Found]]:
+    partners = Counter(key(path, found) for path in those for found in those[path])
+    left: dict[str, list[Found]] = {}
+    for path in these:
+        for found in these[path]:
+            partners[key(path, found)] -= 1
+            if partners[key(path, found)] < 0:
+                left.setdefault(path, []).append(found)
+    return left
+
+
+def _in_configuration(files: list[_File]) -> Iterator[Weakening]:
+    for file in files:
+        if (read := reader_for(_name(file.path))) and (
+            names := changed_settings(read, file.before, file.after)
+        ):
+            verb = {"added": "added", "deleted": "removed"}.get(file.status, "changed")
+            detail = f": {_listed(names)}" if any(names) else ""
+            yield Weakening(path=file.path, what=f"{verb} test configuration{detail}")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
