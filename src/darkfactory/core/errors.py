@@ -1,4 +1,4 @@
-"""The three ways in which work stops short."""
+"""The ways in which work stops short."""
 
 from typing import Literal
 
@@ -16,6 +16,15 @@ class Failure(Exception):
         super().__init__(message)
         self.cause: Cause = cause
         self.retry_after = retry_after
+
+
+class OverBudget(Failure):
+    def __init__(self, whose: Literal["run", "task"], spent: float, limit: float) -> None:
+        message = (
+            f"This {whose} has spent ${spent:.2f}. The next model call could pass its limit of ${limit:.2f}."
+        )
+        super().__init__("budget", message)
+        self.whose: Literal["run", "task"] = whose
 
 
 class Interrupted(Exception):

@@ -192,5 +192,7 @@ class Played(Contract):
     """What was expected and what was seen."""
     page: str = ""
     """The last page: URL, status, accessibility snapshot and console errors."""
+    log: str = ""
+    """After a failure, the end of the application's own output."""
     screenshot: str | None = None
     """The name of a PNG in the evidence store."""

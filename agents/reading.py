@@ -1,0 +1,177 @@
+"""Tools that read a repository."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Protocol
+
+from pydantic import PositiveInt
+
+from darkfactory.adapters.git.clone import Clone
+from darkfactory.adapters.git.repository import Matches
+from darkfactory.adapters.sandbox import WORKSPACE
+from darkfactory.agents.tools import PAGE, Refused, Tool
+from darkfactory.core.contract import Contract
+
+LISTED = 300
+LONGEST_LINE = 2000
+
+
+class Tree(Protocol):
+    def files(self, folder: str = "") -> Collection[str]:
+        """At least the files under `folder`."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def search(self, pattern: str, path: str, ignore_case: bool) -> Matches: ...
+
+
+@dataclass(frozen=True)
+class CommitTree:
+    clone: Clone
+    commit: str
+
+    def files(self, folder: str = "") -> Collection[str]:
+        return self.clone.files(self.commit)
+
+    def read(self, path: str) -> bytes | None:
+        return self.clone.read(self.commit, path)
+
+    def search(self, pattern: str, path: str, ignore_case: bool) -> Matches:
+        return self.clone.search(self.commit, pattern, path=path, ignore_case=ignore_case)
+
+
+def relative(path: str) -> str:
+    """A path as a model gives it, from the repository's root. Empty for the root itself."""
+    if path == WORKSPACE or path.startswith(f"{WORKSPACE}/") or path == "/":
+        path = path.removeprefix(WORKSPACE).lstrip("/")
+    clean = posixpath.normpath(path or ".")
+    if clean.startswith("/") or clean.split("/")[0] == ".." or "\0" in clean:
+        raise Refused("That path is outside the repository. Give one from its root.")
+    return "" if clean == "." else clean
+
+
+def lines_of(content: bytes) -> list[str]:
+    text = content.decode("utf-8-sig", errors="backslashreplace").replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def listing(paths: Collection[str], folder: str = "") -> str:
+    """Every path, or as deep as fits with a count for each folder that is not opened."""
+    prefix = f"{folder}/" if folder else ""
+    parts = [path.removeprefix(prefix).split("/") for path in sorted(paths) if path.startswith(prefix)]
+    for depth in range(max(map(len, parts), default=1), 0, -1):
+        shown = Counter(prefix + "/".join(path[:depth]) + "/" * (len(path) > depth) for path in parts)
+        if len(shown) <= LISTED:
+            break
+    lines = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in shown.items()]
+    more = [f"[and {len(lines) - 3 * LISTED} more: search finds them]"] if len(lines) > 3 * LISTED else []
+    return "\n".join(lines[: 3 * LISTED] + more)
+
+
+def numbered(content: bytes, start: int = 1, end: int | None = None) -> str:
+    if b"\0" in content[:8000]:
+        return f"A binary or UTF-16 file of {len(content):,} bytes."
+    lines, shown, size = lines_of(content), [], 0
+    for number, line in enumerate(lines[start - 1 : end], start):
+        shown.append(f"{number}\t{line[:LONGEST_LINE]}{'[line cut]' * (len(line) > LONGEST_LINE)}")
+        if (size := size + len(shown[-1])) > PAGE and number < len(lines):
+            shown.append(f"[continues at line {number + 1} of {len(lines)}]")
+            break
+    return "\n".join(shown) or f"The file has {len(lines)} lines."
+
+
+class ListFiles(Contract):
+    path: str = ""
+
+
+class ReadFile(Contract):
+    path: str
+    start: PositiveInt = 1
+    end: PositiveInt | None = None
+
+
+class Search(Contract):
+    pattern: str
+    """A regular expression."""
+    path: str = ""
+    """A file or folder to search in."""
+    ignore_case: bool = False
+
+
+def reading_tools(tree: Tree) -> list[Tool[Any]]:
+    def list_files(asked: ListFiles) -> str:
+        folder = relative(asked.path)
+        return listing(tree.files(folder), folder) or "No files in that folder."
+
+    def read_file(asked: ReadFile) -> str:
+        path = relative(asked.path)
+        if (content := tree.read(path)) is not None:
+            return numbered(content, asked.start, asked.end)
+        by_name = {posixpath.basename(known): known for known in tree.files(path)}
+        similar = [by_name[name] for name in get_close_matches(posixpath.basename(path), by_name)]
+        raise Refused(f"No such file. Similar: {', '.join(similar)}" if similar else "No such file.")
+
+    def search(asked: Search) -> str:
+        found = tree.search(asked.pattern, relative(asked.path), asked.ignore_case)
+        return "\n".join([*found.lines, *["[more matches: narrow the search]"] * found.more]) or "No matches."
+
+    return [
+        Tool("list_files", "Lists the files under a folder.", ListFiles, list_files),
+        Tool("read_file", "Reads a file, or its lines from start to end, numbered.", ReadFile, read_file),
+        Tool("search", "Finds matching lines, as path:line:text.", Search, search),
+    ]
+
+
+class ShowDiff(Contract):
+    page: PositiveInt
+
+
+def pages_of(diff: str) -> list[str]:
+    """Whole lines where they fit, and nothing left out."""
+    pages = []
+    while len(diff) > PAGE:
+        cut = diff.rfind("\n", PAGE // 2, PAGE) + 1 or PAGE
+        pages.append(diff[:cut])
+        diff = diff[cut:]
+    pages.append(diff)
+    if len(pages) == 1:
+        return pages
+    return [
+        f"{page}\n[page {n} of {len(pages)}; show_diff gives the others]" for n, page in enumerate(pages, 1)
+    ]
+
+
+def diff_tools(pages: Sequence[str]) -> list[Tool[Any]]:
+    def show_diff(asked: ShowDiff) -> str:
+        if asked.page > len(pages):
+            raise Refused(f"The diff has {len(pages)} pages.")
+        return pages[asked.page - 1]
+
+    return [Tool("show_diff", "Shows a page of the diff.", ShowDiff, show_diff)] if len(pages) > 1 else []
+
+
+GUIDES = ("CLAUDE.md", "AGENTS.md")
+GUIDE_CHARACTERS = 60_000
+
+
+def guides(tree: Tree, paths: Collection[str] | None = None) -> str:
+    """The root guides, and the nested ones that apply to `paths` (all of them, for None)."""
+    found = [path for path in tree.files() if posixpath.basename(path) in GUIDES]
+    shown: dict[str, str] = {}
+    others = []
+    for guide in sorted(found, key=lambda path: (path.count("/"), path)):
+        folder = guide.removesuffix(posixpath.basename(guide))
+        applies = paths is None or not folder or any(f"{path}/".startswith(folder) for path in paths)
+        text = "\n".join(lines_of(tree.read(guide) or b"")) if applies else ""
+        if not applies or sum(map(len, shown.values())) + len(text) > GUIDE_CHARACTERS:
+            others.append(guide)
+        else:
+            shown[guide] = "" if text in shown.values() and not folder else text
+    return "\n\n".join([*_quoted(shown), *(f"Read {path} before you touch its folder." for path in others)])
+
+
+def _quoted(files: Mapping[str, str]) -> list[str]:
+    return [f"--- {path}\n{text}" for path, text in files.items() if text]

@@ -1,0 +1,25 @@
+"""Each role's system prompt, assembled from the Markdown files in prompts/."""
+
+from functools import cache
+from importlib.resources import files
+
+from darkfactory.core.policy import RoleName
+
+_PROMPTS: dict[RoleName, tuple[str, ...]] = {
+    "requirements": ("requirements",),
+    "planner": ("planner",),
+    "coder": ("coder",),
+    "code_reviewer": ("code_reviewer", "reviewing"),
+    "security_reviewer": ("security_reviewer", "reviewing"),
+    "scenario_writer": ("scenario_writer",),
+    "tester": ("tester",),
+    "documenter": ("documenter",),
+}
+
+
+@cache
+def system_prompt(role: RoleName) -> str:
+    folder = files("darkfactory.agents") / "prompts"
+    return "\n".join(
+        (folder / f"{name}.md").read_text(encoding="utf-8") for name in (*_PROMPTS[role], "everyone")
+    )

@@ -1,0 +1,201 @@
+"""The one executor. It reserves, acts and records, and stops work that is no longer wanted."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy.exc import OperationalError
+
+from darkfactory.actions.context import Context
+from darkfactory.actions.handlers import handle
+from darkfactory.actions.settings import Home, Operator
+from darkfactory.adapters.masking import Masker
+from darkfactory.adapters.model.client import Model
+from darkfactory.adapters.stop import Stop
+from darkfactory.core.actions import Agenda, Record, Stage, Step
+from darkfactory.core.errors import Failure, InputError, Interrupted, OverBudget
+from darkfactory.core.facts import Fact, Failed, Started
+from darkfactory.core.reducer import next_actions
+from darkfactory.core.snapshot import Snapshot
+from darkfactory.ledger.leases import LEASE_SECONDS, Lease, LeaseLost
+
+WATCH_SECONDS = 0.25
+LONGEST_SLEEP = 60
+"""For a longer wait the driver ends, and the reconciler starts another."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the orchestrator lends to the executor."""
+
+    show: Callable[[str], None]
+    announce: Callable[[Fact], None]
+    perform: Callable[[Context], Fact] = handle
+    """Does a costly action, or returns its persisted result."""
+
+
+class Driver:
+    def __init__(self, home: Home, lease: Lease, operator: Operator, host: Host) -> None:
+        self._home, self._lease, self._operator, self._host = home, lease, operator, host
+        self._masker = Masker(operator.model.secrets())
+        self._model: Model | None = None
+        self._lock = threading.RLock()
+        self._stops: dict[str, Stop] = {}
+        self._halted = Stop()
+        events = home.ledger.events(lease.run_id)
+        self._announced = max((event.number for event in events if event.slot), default=0)
+
+    def snapshot(self) -> Snapshot:
+        return self._home.ledger.snapshot(self._lease.run_id)
+
+    def agenda(self) -> Agenda:
+        self._halted.check()
+        return next_actions(self.snapshot(), time.time())
+
+    def drive(self, enter: Callable[[Stage], None]) -> None:
+        """Enter one stage after another until the run ends or must wait. Then release the lease."""
+        with self._watching():
+            while agenda := self._await_steps():
+                enter(agenda.stage)
+
+    def work_through(self, stage: Stage) -> None:
+        while (agenda := self._await_steps()) and agenda.stage == stage:
+            first, *others = agenda.steps
+            with ThreadPoolExecutor() as pool:
+                beside = [pool.submit(copy_context().run, self._execute, step) for step in others]
+                try:
+                    self._execute(first)
+                    for future in beside:
+                        future.result()
+                except BaseException:
+                    self._halt()
+                    raise
+
+    def _await_steps(self) -> Agenda | None:
+        while not (agenda := self.agenda()).steps:
+            if agenda.wake_at is None or agenda.wake_at > time.time() + LONGEST_SLEEP:
+                return None
+            self._halted.sleep(WATCH_SECONDS)
+        return agenda
+
+    def _execute(self, step: Step) -> None:
+        action, stop = step.action, Stop()
+        try:
+            if isinstance(action, Record):
+                self._record(step, action.fact, step.slot)
+                return
+            with self._stoppable(step, stop):
+                self._record(step, Started(key=step.key, doing=action.describe()), step.slot)
+                result = self._attempt(step, stop)
+            # An effect has happened whether or not it is still wanted. An opinion that comes late is dropped.
+            self._record(step if action.costly else None, result, step.slot)
+        except LeaseLost:
+            raise
+        except Interrupted:
+            self._halted.check()
+
+    def _attempt(self, step: Step, stop: Stop) -> Fact:
+        context = Context(
+            home=self._home,
+            operator=self._operator,
+            lease=self._lease,
+            run=self.snapshot(),
+            step=step,
+            stop=stop,
+            model=self._open_model,
+            record=partial(self._record, step),
+            show=self._host.show,
+        )
+        mask = self._masker.mask
+        try:
+            return self._host.perform(context) if step.action.costly else handle(context)
+        except Interrupted:
+            raise
+        except Failure as failure:
+            whose = failure.whose if isinstance(failure, OverBudget) else None
+            return Failed(
+                cause=failure.cause,
+                message=mask(str(failure)),
+                retry_after=failure.retry_after,
+                exhausted=whose,
+            )
+        except InputError as error:
+            return Failed(cause="configuration", message=mask(str(error)))
+        except Exception as error:
+            trace = "".join(traceback.format_exception(error, limit=-6))
+            return Failed(cause="configuration", message=mask(f"Unexpected error: {error}\n\n{trace}"))
+
+    def _record(self, wanted: Step | None, fact: Fact, slot: str = "") -> None:
+        def still_wanted(run: Snapshot) -> None:
+            if wanted and not next_actions(run, time.time()).wants(wanted.key):
+                raise Interrupted
+
+        self._home.ledger.append(self._lease.run_id, fact, slot=slot, lease=self._lease, check=still_wanted)
+        self._announce()
+
+    def _announce(self) -> None:
+        with self._lock:
+            for event in self._home.ledger.events(self._lease.run_id)[self._announced :]:
+                self._announced = event.number
+                self._host.announce(event.fact)
+
+    def _open_model(self) -> Model:
+        if problem := self._operator.model.problem():
+            raise Failure("configuration", problem)
+        with self._lock:
+            self._model = self._model or Model(self._operator.model)
+            return self._model
+
+    @contextmanager
+    def _stoppable(self, step: Step, stop: Stop) -> Iterator[None]:
+        if step.action.costly:
+            self._stops[step.key] = stop
+        try:
+            self._halted.check()
+            yield
+        finally:
+            self._stops.pop(step.key, None)
+
+    def _halt(self) -> None:
+        self._halted.set()
+        for stop in list(self._stops.values()):
+            stop.set()
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        watcher = threading.Thread(target=self._watch, daemon=True)
+        watcher.start()
+        try:
+            self._announce()
+            yield
+            self._announce()
+        finally:
+            self._halt()
+            watcher.join()
+            if self._model:
+                self._model.close()
+            self._lease.release()
+
+    def _watch(self) -> None:
+        renewed, seen = time.monotonic(), 0
+        try:
+            while True:
+                self._halted.sleep(WATCH_SECONDS)
+                with suppress(OperationalError):
+                    if time.monotonic() - renewed > LEASE_SECONDS / 12:
+                        self._lease.renew()
+                        renewed = time.monotonic()
+                    if (count := len(self._home.ledger.events(self._lease.run_id))) > seen:
+                        working, agenda, seen = dict(self._stops), self.agenda(), count
+                        for key in (key for key in working if not agenda.wants(key)):
+                            working[key].set()
+        except Interrupted:
+            pass
+        finally:
+            self._halt()

@@ -1,0 +1,43 @@
+"""Which function does which action."""
+
+from collections.abc import Callable
+from typing import Any
+
+from darkfactory.actions import (
+    acceptance,
+    admission,
+    coding,
+    gate,
+    integration,
+    planning,
+    refinement,
+    reviews,
+)
+from darkfactory.actions.context import Context
+from darkfactory.core import actions
+from darkfactory.core.facts import Fact
+
+_HANDLERS: dict[type[actions.Action], Callable[[Context, Any], Fact]] = {
+    actions.Admit: admission.admit,
+    actions.StartLinked: admission.start_linked,
+    actions.Refine: refinement.refine,
+    actions.MakePlan: planning.make_plan,
+    actions.WriteScenarios: planning.write_scenarios,
+    actions.Code: coding.code,
+    actions.RunBaseline: gate.run_baseline,
+    actions.Gate: gate.run_gate,
+    actions.Judge: reviews.judge,
+    actions.WriteScript: acceptance.write_script,
+    actions.Replay: acceptance.replay,
+    actions.Adopt: integration.adopt,
+    actions.Publish: integration.publish,
+    actions.Integrate: integration.integrate,
+    actions.Shelve: integration.shelve,
+    actions.ObserveBase: integration.observe_base,
+    actions.Land: integration.land,
+}
+
+
+def handle(context: Context) -> Fact:
+    action = context.step.action
+    return _HANDLERS[type(action)](context, action)

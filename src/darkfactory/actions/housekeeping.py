@@ -1,0 +1,54 @@
+"""Looking after runs that have no driver. Nothing here decides anything for a person."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from darkfactory.actions.integration import save_work
+from darkfactory.actions.people import decide
+from darkfactory.actions.settings import Home
+from darkfactory.adapters.git.tree import remove
+from darkfactory.core.errors import InputError
+from darkfactory.core.facts import Decided
+from darkfactory.core.snapshot import Snapshot
+
+UNUSED_DAYS = 14
+REFUSED_PUSH_SECONDS = 600
+
+
+def tidy(home: Home, run: Snapshot) -> None:
+    """After a run has ended. Unmerged work is saved first, and its published refs stay."""
+    if run.active:
+        save_work(home, run, run.active)
+    if run.outcome == "merged":
+        for ref, commit in run.published.items():
+            home.forge(run.source.repo).withdraw(ref, commit)
+    remove(home.work(run.id))
+    home.ledger.change(run.id, tidied=True)
+    home.ledger.forget(run.id)
+
+
+def notice_clear_way(home: Home, run: Snapshot) -> None:
+    """An approved change that something was in the way of lands once it is gone."""
+    if run.asking is None or run.asking.topic != "landing":
+        return
+    # A server's refusal shows only when the push is tried, so repeated tries are spaced out.
+    patience = min(2.0 ** min(run.landings - 1, 10) - 1, REFUSED_PUSH_SECONDS)
+    if time.time() < run.events[-1].at + patience:
+        return
+    if home.forge(run.source.repo).obstacle(run.source.branch, run.head) is None:
+        with suppress(InputError):
+            decide(
+                home, run.id, Decided(asking=run.asking.id, choice="retry", by="reconcile", via="reconciler")
+            )
+
+
+def prune(home: Home) -> int:
+    """Remove setup results and persisted results that nothing has used lately. Both can be made again."""
+    cutoff = time.time() - UNUSED_DAYS * 86_400
+    kept: list[Path] = [*home.setups.glob("*"), *home.results.glob("*")]
+    old = [path for path in kept if path.suffix != ".lock" and path.stat().st_mtime < cutoff]
+    for path in old:
+        remove(path / "made.json" if path.is_dir() else path)
+        remove(path)
+    return len(old)

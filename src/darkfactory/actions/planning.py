@@ -1,0 +1,66 @@
+"""The planner and the scenario writer."""
+
+from darkfactory.actions.briefs import brief, preload, surroundings
+from darkfactory.actions.context import Context
+from darkfactory.agents.loop import Job
+from darkfactory.agents.reading import CommitTree, reading_tools
+from darkfactory.agents.tools import Tool, refuse_if
+from darkfactory.core.actions import MakePlan, WriteScenarios
+from darkfactory.core.facts import Planned, ScenariosWritten
+from darkfactory.core.results import Plan, Scenarios
+from darkfactory.core.snapshot import Snapshot
+from darkfactory.core.spec import BASELINE, OPEN_ITEMS
+
+
+def make_plan(context: Context, action: MakePlan) -> Planned:
+    run = context.run
+    tree = CommitTree(context.clone, run.head)
+    merged = [task.task for task in run.tasks if task.state == "merged"]
+
+    def opening() -> str:
+        cited = [path for path in tree.files() if f"`{path}:" in run.spec.sections[BASELINE]]
+        return brief(
+            spec=run.spec.markdown_without(OPEN_ITEMS),
+            already_merged="\n".join(f"{task.title} (served {', '.join(task.criteria)})" for task in merged)
+            + "\nThe spec has been amended since. Plan only what the code still lacks." * bool(merged),
+            checks="\n".join(run.config.checks),
+            limit=f"At most {run.policy.tasks} tasks.",
+            **surroundings(CommitTree(context.clone, run.source.commit), tree),
+            cited_files=preload(tree, cited),
+        )
+
+    def submit(plan: Plan) -> Plan:
+        refuse_if(plan.problems([item.id for item in run.spec.criteria], _already_met(run), run.policy.tasks))
+        return plan
+
+    tools = [*reading_tools(tree), Tool("submit_plan", "Hands in the plan.", Plan, submit, final=True)]
+    job = Job("planner", opening, tools, action.notes)
+    plan = context.consult(job, Plan, f"v{len(run.approved)}")
+    return Planned(heard=tuple(note.id for note in action.notes), plan=plan)
+
+
+def _already_met(run: Snapshot) -> set[str]:
+    """Criteria that read as they did when every task planned for them was merged."""
+    met: set[str] = set()
+    for version, draft in enumerate(run.approved[:-1], 1):
+        tasks = [task for task in run.tasks if task.version == version and task.kind == "planned"]
+        done = {name for task in tasks if task.state == "merged" for name in task.task.criteria}
+        undone = {name for task in tasks if task.state != "merged" for name in task.task.criteria}
+        met |= {item.id for item in draft.spec.criteria if item in run.spec.criteria} & (done - undone)
+    return met
+
+
+def write_scenarios(context: Context, action: WriteScenarios) -> ScenariosWritten:
+    run = context.run
+    criteria = [item.id for item in run.spec.criteria]
+
+    def opening() -> str:
+        return brief(spec=run.spec.markdown_without(OPEN_ITEMS), criteria_to_cover=", ".join(action.criteria))
+
+    def submit(written: Scenarios) -> Scenarios:
+        refuse_if(written.problems(criteria, set(criteria) - set(action.criteria)))
+        return written
+
+    tool = Tool("submit_scenarios", "Hands in the scenarios.", Scenarios, submit, final=True)
+    job = Job("scenario_writer", opening, [tool])
+    return ScenariosWritten(written=context.consult(job, Scenarios, f"v{len(run.approved)}"))

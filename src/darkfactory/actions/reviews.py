@@ -1,0 +1,58 @@
+"""The reviewers. Each reads one commit, and sees neither the coder's conversation nor the other reviewer."""
+
+from darkfactory.actions.briefs import brief, task_text
+from darkfactory.actions.context import Context
+from darkfactory.agents.loop import Job
+from darkfactory.agents.reading import CommitTree, diff_tools, guides, pages_of, reading_tools
+from darkfactory.agents.tools import PAGE, Refused, Tool
+from darkfactory.core.actions import Judge
+from darkfactory.core.dossier import weakenings
+from darkfactory.core.facts import Reviewed
+from darkfactory.core.markup import clip
+from darkfactory.core.results import Review
+from darkfactory.core.spec import BASELINE, OPEN_ITEMS
+from darkfactory.ledger.conversations import read_conversation
+
+
+def judge(context: Context, action: Judge) -> Reviewed:
+    run, clone, task = context.run, context.clone, context.run.task(action.task)
+    attempt, subject = task.attempts[-1], f"{task.key}/{action.head[:12]}"
+    pages = pages_of(clone.diff(task.base, action.head))
+    earlier = [each for each in task.attempts[:-1] if action.role in each.reviews]
+
+    def opening() -> str:
+        assert attempt.gate
+        paths = [change.path for change in clone.changes(task.base, action.head)]
+        findings = "\n".join(map(str, earlier[-1].reviews[action.role].findings)) if earlier else ""
+        return brief(
+            spec=run.spec.markdown_without(OPEN_ITEMS, BASELINE, "UAT"),
+            guides=guides(CommitTree(clone, run.source.commit), paths),
+            task=task_text(task.task),
+            checks="\n".join(
+                f"{each.command}: {each.verdict.replace('_', ' ')}" for each in attempt.gate.checks
+            ),
+            weakened_tests="\n".join(weakenings(attempt)),
+            diff=pages[0] or "The change is empty.",
+            your_earlier_findings=findings or "None." * bool(earlier),
+            changed_since_your_review=clip(clone.diff(earlier[-1].head, action.head), PAGE)
+            if earlier
+            else "",
+        )
+
+    def submit(review: Review) -> Review:
+        if not review.serious and len(pages) > 1:
+            entries = read_conversation(context.lease.database, run.id, f"{action.role}/{subject}")
+            shown = {entry["text"] for entry in entries if entry["kind"] == "result"}
+            mask = context.masker.mask
+            if unread := [str(n) for n, page in enumerate(pages[1:], 2) if mask(page) not in shown]:
+                raise Refused(
+                    f"Before you pass the change, read these pages with show_diff: {', '.join(unread)}."
+                )
+        return review
+
+    final = Tool("submit_review", "Hands in your verdict.", Review, submit, final=True)
+    job = Job(
+        action.role, opening, [*reading_tools(CommitTree(clone, action.head)), *diff_tools(pages), final]
+    )
+    review = context.consult(job, Review, subject, task)
+    return Reviewed(task=task.key, head=action.head, role=action.role, review=review)

@@ -1,0 +1,167 @@
+"""What a person is asked, and what they are shown so that they can decide."""
+
+from collections.abc import Sequence
+from difflib import unified_diff
+
+from darkfactory.core import dossier
+from darkfactory.core.actions import Record, Step
+from darkfactory.core.facts import Asked, Choice, Failed, Topic
+from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
+from darkfactory.core.snapshot import Snapshot, TaskState
+from darkfactory.core.verdicts import Objection, attempts_spent, objections
+
+_APPROVAL: tuple[Choice, ...] = ("approve", "revise", "reject")
+_CONFIG_ORIGINS = {
+    "option": "Given with the request.",
+    "repository": "From darkfactory.toml.",
+    "agent": "Proposed by the requirements agent: the repository has no darkfactory.toml.",
+    "convention": "Guessed from the repository's files: it has no darkfactory.toml.",
+}
+
+
+def _ask(
+    run: Snapshot,
+    topic: Topic,
+    subject: str,
+    title: str,
+    text: str,
+    choices: tuple[Choice, ...],
+    waivable: Sequence[str] = (),
+) -> Record:
+    offered = {"waive": bool(waivable), "amend": run.frozen}
+    asked = Asked(
+        id=f"{run.id}-{run.askings + 1}-{topic}",
+        topic=topic,
+        subject=subject,
+        title=title,
+        text=text,
+        choices=tuple(choice for choice in choices if offered.get(choice, True)),
+        questions=run.questions if topic == "questions" else (),
+        waivable=tuple(waivable),
+    )
+    return Record(asked)
+
+
+def _listed(found: Sequence[Objection]) -> str:
+    return paragraphs(*(f"**{inline(each.id)}**\n\n{fenced(clip(each.text, 4000))}" for each in found))
+
+
+def questions(run: Snapshot) -> Record:
+    text = "The repository does not settle these."
+    return _ask(run, "questions", "", "Answer the questions", text, ("answer", "reject"))
+
+
+def setup(run: Snapshot, commands: Sequence[str]) -> Record:
+    text = paragraphs(
+        "The requirements agent proposes these setup commands. They would run in the sandbox with the "
+        "repository's code and with network access, and they are more than a plain package install.",
+        fenced("\n".join(commands)),
+    )
+    return _ask(run, "setup", run.spec_draft.digest, "Allow the setup commands", text, _APPROVAL)
+
+
+def baseline(run: Snapshot) -> Record:
+    found = [
+        Objection(f"check-{number}", f"$ {check.command}\n{check.output}")
+        for number, check in enumerate(run.base_checks.obstacles, 1)
+    ]
+    waivable = [] if run.base_checks.broken else [each.id for each in found]
+    text = paragraphs(
+        f"These fail on {inline(run.source.branch)} ({run.source.commit[:12]}) before any change, "
+        "so they could not show whether a change breaks something.",
+        _listed(found),
+        "Commit a fix to the base branch and retry"
+        + (", or waive a check to go on without it." if waivable else "."),
+    )
+    choices: tuple[Choice, ...] = ("retry", "waive", "amend" if run.frozen else "revise", "reject")
+    return _ask(run, "baseline", run.source.commit, "The base commit fails", text, choices, waivable)
+
+
+def spec(run: Snapshot) -> Record:
+    draft = run.spec_draft
+    before = run.last_shown.markdown if run.last_shown else draft.spec.markdown
+    changes = list(unified_diff(before.splitlines(), draft.spec.markdown.splitlines(), n=1, lineterm=""))[2:]
+    text = paragraphs(
+        f"Version {len(run.approved) + 1} ({draft.digest[:12]}), for {inline(run.source.name)} "
+        f"on {inline(run.source.branch)} at {run.source.commit[:12]}.",
+        section("What changed", fenced("\n".join(changes), "diff") if changes else ""),
+        section("Before you approve", bullets([*run.requested.notices, *dossier.gaps(run)])),
+        draft.spec.markdown,
+        section("Where your document went", bullets(f"{part}: {to}" for part, to in draft.coverage.items())),
+        section(
+            "Approving also starts these linked runs, each with its own approval",
+            bullets(f"{link.repository}: {link.request}" for link in draft.linked),
+        ),
+        section("How it is checked", _CONFIG_ORIGINS[draft.config_origin], fenced(draft.config.toml, "toml")),
+    )
+    return _ask(run, "spec", draft.digest, "Approve the spec", text, _APPROVAL)
+
+
+def plan(run: Snapshot) -> Record:
+    text = paragraphs("The planner cannot plan this spec:", fenced(run.plan_blocked))
+    return _ask(run, "plan", run.spec_draft.digest, "Planning is blocked", text, ("retry", "amend", "reject"))
+
+
+def protected(run: Snapshot, task: TaskState, paths: Sequence[str]) -> Record:
+    assert task.last and task.last.gate
+    text = paragraphs(
+        f"The task {inline(task.key)} changes protected files. Nothing is pushed until you allow it: "
+        "a pushed CI file runs with the project's secrets.",
+        bullets(paths),
+        fenced(task.last.gate.protected_diff, "diff"),
+    )
+    return _ask(run, "protected", task.head, "Allow changes to protected files", text, _APPROVAL)
+
+
+def task(run: Snapshot, task: TaskState) -> Record:
+    standing = objections(task.last) if task.last else []
+    tried = [
+        f"{attempt.head[:12]}: {attempt.work.summary} Objections: {len(objections(attempt))}."
+        for attempt in task.attempts
+    ]
+    text = paragraphs(
+        f"**{inline(task.task.title)}**",
+        section("The agent says", fenced(task.blocked) if task.blocked else ""),
+        section("What was tried", bullets(tried)),
+        section("What stands against it", _listed(standing)),
+        "Retry gives it more attempts and passes on your guidance. To continue from a commit of your own, "
+        f"which is checked and reviewed like any other, retry with that commit. The work so far is {task.head}; "
+        f"`darkfactory export {run.id}` copies it into your repository.",
+    )
+    why = "is blocked" if task.blocked else f"was rejected {attempts_spent(task)} times"
+    waivable = [each.id for each in standing if each.waivable]
+    choices: tuple[Choice, ...] = ("retry", "waive", "amend", "reject")
+    return _ask(run, "task", task.head, f"The task {task.key} {why}", text, choices, waivable)
+
+
+def uat(run: Snapshot, failures: Sequence[Objection]) -> Record:
+    fixes = sum(task.kind == "fix" for task in run.tasks)
+    text = paragraphs(f"Fixes tried: {fixes}. Retry opens another, with your guidance.", _listed(failures))
+    choices: tuple[Choice, ...] = ("retry", "waive", "amend", "reject")
+    return _ask(run, "uat", run.head, "Acceptance fails", text, choices, [each.id for each in failures])
+
+
+def failure(run: Snapshot, step: Step, failed: Failed) -> Record:
+    advice = {
+        "budget": "Retry grants the same budget again.",
+        "agent": "Retry continues the conversation, with your guidance.",
+    }.get(failed.cause, "Put that right, then retry.")
+    text = paragraphs(
+        fenced(clip(failed.message, 8000)), f"{advice} No work is lost and no attempt is spent."
+    )
+    title = f"Stopped while {step.action.describe()[0].lower()}{step.action.describe()[1:]}"
+    return _ask(run, "failure", step.slot, title, text, ("retry", "amend", "reject"))
+
+
+def merge(run: Snapshot) -> Record:
+    title = f"Merge into {run.source.branch}"
+    return _ask(
+        run, "merge", run.head, title, dossier.evidence(run), ("approve", "revise", "amend", "reject")
+    )
+
+
+def landing(run: Snapshot, obstacle: str) -> Record:
+    text = paragraphs(
+        fenced(obstacle), "Nothing was changed. Once the way is clear, the approved change lands."
+    )
+    return _ask(run, "landing", run.head, "Something is in the way of the merge", text, ("retry", "reject"))

@@ -1,0 +1,315 @@
+"""Everything that the ledger can say about a run. Stored as JSON: a changed shape needs a migration."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from darkfactory.core.config import Config
+from darkfactory.core.contract import Contract, digest
+from darkfactory.core.errors import Cause
+from darkfactory.core.policy import Policy, Reviewer
+from darkfactory.core.results import Plan, Question, Review, Scenarios, Task, Work
+from darkfactory.core.script import Played, Script
+from darkfactory.core.spec import Spec
+
+Topic = Literal[
+    "questions",
+    "setup",
+    "baseline",
+    "spec",
+    "plan",
+    "protected",
+    "task",
+    "uat",
+    "failure",
+    "merge",
+    "landing",
+]
+Choice = Literal["answer", "approve", "revise", "retry", "waive", "amend", "reject"]
+TaskKind = Literal["planned", "fix", "revision", "update", "docs"]
+
+
+class Source(Contract):
+    """A repository, and where its base branch stood."""
+
+    repo: str
+    name: str
+    branch: str
+    commit: str
+
+
+class Requested(Contract):
+    request: str
+    document: str = ""
+    """A document that is not a spec in our own form. It goes whole to the requirements agent."""
+    spec: Spec | None = None
+    notices: tuple[str, ...] = ()
+    sources: tuple[Source, ...]
+    """The most relevant first."""
+    config: Config | None = None
+    urgency: int = 0
+    parent: str | None = None
+
+
+class Link(Contract):
+    repository: str
+    request: str
+    """What is needed there, complete enough to stand alone."""
+
+
+class Draft(Contract):
+    """What a person approves, and what is frozen by that."""
+
+    spec: Spec
+    source: Source
+    config: Config
+    config_origin: Literal["option", "repository", "agent", "convention"]
+    linked: tuple[Link, ...] = ()
+    coverage: dict[str, str] = Field(default_factory=dict)
+    """Where each part of the person's document went."""
+
+    @property
+    def digest(self) -> str:
+        return digest(self.spec.markdown, self.config, self.source.repo, self.source.branch, self.linked)
+
+
+class Admitted(Contract):
+    policy: Policy
+    draft: Draft | None = None
+
+
+class Started(Contract):
+    """The reservation of an action."""
+
+    key: str
+    doing: str
+
+
+class Failed(Contract):
+    cause: Cause
+    message: str
+    retry_after: float = 0
+    exhausted: Literal["run", "task"] | None = None
+    """The lifetime budget that ran out, if one did."""
+
+
+class Said(Contract):
+    text: str
+
+
+class Drafted(Contract):
+    title: str
+    sections: dict[str, str]
+
+
+class Refined(Contract):
+    heard: tuple[str, ...]
+    """The ids of the notes that this result answers."""
+    questions: tuple[Question, ...] = ()
+    draft: Draft | None = None
+
+
+class Check(Contract):
+    command: str
+    verdict: Literal["passed", "flaky", "failed", "known_failures", "waived"]
+    output: str = ""
+    stored: str | None = None
+    tests_run: int = 0
+    failed_tests: tuple[str, ...] = ()
+
+    @property
+    def comparable(self) -> bool:
+        """Its report shows a suite that ran, so that new failures can be told from these."""
+        return 0 < len(self.failed_tests) < self.tests_run
+
+
+class Baselined(Contract):
+    broken: Check | None = None
+    """A setup, service or build command that failed, so that no check ran."""
+    checks: tuple[Check, ...] = ()
+    application: Check | None = None
+    hosts: tuple[str, ...] = ()
+    dirtied: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()
+
+    @property
+    def obstacles(self) -> list[Check]:
+        """Failures that would hide any new ones."""
+        red = [check for check in self.checks if check.verdict == "failed" and not check.comparable]
+        return [self.broken] if self.broken else red
+
+    @property
+    def faults(self) -> list[Check]:
+        ran = (self.broken, *self.checks, self.application)
+        return [check for check in ran if check and check.verdict == "failed"]
+
+
+class Linked(Contract):
+    runs: dict[str, str]
+    """Run ids, by repository."""
+
+
+class Planned(Contract):
+    heard: tuple[str, ...]
+    plan: Plan
+
+
+class ScenariosWritten(Contract):
+    written: Scenarios
+
+
+class Opened(Contract):
+    task: Task
+    kind: TaskKind
+
+
+class Coded(Contract):
+    task: str
+    heard: tuple[str, ...]
+    work: Work
+    head: str | None
+    """None when the work is blocked, or when the documentation needed no change."""
+
+
+class Adopted(Contract):
+    """A person's commit became part of the task."""
+
+    task: str
+    commit: str
+    head: str
+    conflicts: tuple[str, ...] = ()
+    ref: str | None = None
+    """The published ref on which the commit was found."""
+
+
+class Fault(Contract):
+    text: str
+    waivable: bool = True
+
+
+class Gated(Contract):
+    task: str
+    head: str
+    faults: tuple[Fault, ...]
+    checks: tuple[Check, ...]
+    weakened: tuple[str, ...]
+    protected: dict[str, str]
+    """The blob of each changed protected path; empty for a deletion."""
+    protected_diff: str
+    product: str
+    """Names the tree, less the documentation."""
+    size: str
+
+
+class Published(Contract):
+    task: str
+    ref: str
+    head: str
+    location: str
+    integrated: bool
+
+
+class Reviewed(Contract):
+    task: str
+    head: str
+    role: Reviewer
+    review: Review
+
+
+class Shelved(Contract):
+    task: str
+
+
+class Scripted(Contract):
+    scenario: str
+    product: str
+    script: Script
+    defect: str
+    played: Played
+
+
+class Replayed(Contract):
+    product: str
+    played: dict[str, Played]
+
+
+class AppDown(Contract):
+    product: str
+    check: Check
+
+
+class BaseObserved(Contract):
+    commit: str
+    merged: str | None = None
+    """The integration head with the new base merged in, conflict markers and all."""
+    conflicts: tuple[str, ...] = ()
+    config: Config | None = None
+    """The repository's configuration as it is now, while the spec is not yet frozen."""
+
+
+class Landing(Contract):
+    outcome: Literal["landed", "base_moved", "blocked"]
+    detail: str = ""
+    """The landed commit, or what is in the way."""
+    verified: bool = True
+
+
+class Asked(Contract):
+    id: str
+    topic: Topic
+    subject: str
+    """The spec digest, head or action to which the decision is bound."""
+    title: str
+    text: str
+    choices: tuple[Choice, ...]
+    questions: tuple[Question, ...] = ()
+    waivable: tuple[str, ...] = ()
+
+
+class Decided(Contract):
+    asking: str
+    choice: Choice
+    by: str
+    """As the person gave it; nothing verifies it."""
+    via: Literal["cli", "form", "reconciler"]
+    text: str = ""
+    answers: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()
+    commit: str = ""
+
+
+class Directed(Contract):
+    """A person's word that answers no asking."""
+
+    verb: Literal["steer", "amend", "cancel", "retry"]
+    by: str
+    text: str = ""
+
+
+Fact = (
+    Requested | Admitted | Started | Failed | Said | Drafted | Refined | Baselined | Linked | Planned
+    | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
+    | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
+)  # fmt: skip
+_KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
+
+
+def write_fact(fact: Fact) -> tuple[str, str]:
+    # File names and program output need not be valid Unicode, which pydantic's encoder refuses.
+    body = json.dumps(fact.model_dump(), ensure_ascii=False)
+    return type(fact).__name__, body.encode(errors="replace").decode()
+
+
+def read_fact(kind: str, body: str) -> Fact:
+    return _KINDS[kind].model_validate_json(body)
+
+
+@dataclass(frozen=True)
+class Event:
+    number: int
+    at: float
+    slot: str
+    """The action that the fact belongs to, if any."""
+    fact: Fact

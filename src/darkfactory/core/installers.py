@@ -1,0 +1,64 @@
+"""What the control plane knows about package managers."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+
+from darkfactory.core.config import Config, matching
+
+MANIFESTS = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements/", "constraints*.txt"),
+    *("Pipfile", "*.lock", "pylock*.toml", ".python-version", "package.json", "package-lock.json"),
+    *("npm-shrinkwrap.json", "pnpm-*.yaml", ".npmrc", ".yarnrc*", "patches/", "go.mod", "go.sum"),
+    *("Cargo.toml", "Gemfile", "*.gemspec", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts"),
+)
+
+_INSTALLER = re.compile(
+    r"""(?: [\w./-]*/ )?
+    (?: python[\d.]* \ -m \ (?: venv | pip \ install ) | pip[\d.]* \ install
+      | uv \ (?: sync | lock | add | remove | venv | pip \ install )
+      | (?: poetry | pdm | pipenv ) \ (?: install | lock | sync | add | remove )
+      | (?: npm | pnpm | yarn | bun ) \ (?: ci | install | add | remove | uninstall )
+      | (?: bundle | composer ) \ (?: install | lock | add | require )
+      | go \ mod \ (?: download | tidy ) | cargo \ (?: fetch | add ) )
+    (?: \ +(?: [\w.,=~@/\[\]+^-]+ | "[\w.,=<>~!@/\[\]+^ -]+" | '[\w.,=<>~!@/\[\]+^ -]+' ) )*""",
+    re.VERBOSE,
+)
+_OTHER_INDEX = re.compile(r"\s['\"]?(-[if]|--\S*(index|registry|find-links|proxy|source))")
+_COPIES_PROJECT = re.compile(r"pip[\d.]* install.*(?<!-e)(?<!--editable) ['\"]?\.(/\S*|\[.*\])?['\"]?( |$)")
+
+
+def is_plain_install(command: str) -> bool:
+    """True for a package manager's own commands, with no address and no other program."""
+    parts = [part.strip() for part in command.split("&&")]
+    return all(_INSTALLER.fullmatch(part) and not _OTHER_INDEX.search(part) for part in parts)
+
+
+def setup_inputs(config: Config, files: Mapping[str, str]) -> dict[str, str]:
+    """The files on which the result of `setup` depends."""
+    if any(_COPIES_PROJECT.search(command) for command in config.setup):
+        return dict(files)
+    named = {
+        word.removeprefix("./") for command in config.setup for word in re.split(r"[\s'\"=;&]+", command)
+    }
+    if "make" in named:
+        named.add("Makefile")
+    return {path: files[path] for path in sorted({*matching(MANIFESTS, files), *(named & files.keys())})}
+
+
+def conventional_config(files: Collection[str], read: Callable[[str], bytes]) -> Config:
+    """The usual commands for a Python or Node project that does not describe itself."""
+    setup: list[str] = []
+    checks: list[str] = []
+    packages = [f"-r {name}" for name in ("requirements.txt", "requirements-dev.txt") if name in files]
+    if "setup.py" in files or ("pyproject.toml" in files and b"[project]" in read("pyproject.toml")):
+        packages.append("-e .")
+    if matching(["test_*.py", "*_test.py"], files):
+        packages.append("pytest")
+        checks.append(".venv/bin/python -m pytest -q")
+    if packages:
+        setup += ["python3 -m venv .venv", f".venv/bin/pip install {' '.join(packages)}"]
+    if "package.json" in files:
+        setup.append("npm ci" if "package-lock.json" in files else "npm install --no-package-lock")
+        if re.search(rb'"test"\s*:\s*"(?!echo )', read("package.json")):
+            checks.append("npm test")
+    return Config(setup=tuple(setup), checks=tuple(checks))

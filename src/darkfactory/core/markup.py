@@ -1,0 +1,46 @@
+"""Putting text from people and models into Markdown or a terminal, where it must stay text."""
+
+import re
+from collections.abc import Iterable
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ACTIVE = re.compile(r"!(?=\[)|<(?=[A-Za-z/!?])|\](?=:)|(?<=mer)(?=maid)", re.IGNORECASE)
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def inline(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]|~])", r"\\\1", " ".join(text.split()))
+
+
+def bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {inline(item)}" for item in items)
+
+
+def section(title: str, *parts: str) -> str:
+    """Nothing, when there is nothing to say."""
+    return paragraphs(f"### {title}", *parts) if any(parts) else ""
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def printable(text: str) -> str:
+    """Without the characters that steer a terminal or reorder a line."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def inert(markdown: str) -> str:
+    """Reads the same, but fetches no image, runs no diagram and hides nothing in a tag or a definition."""
+    return _ACTIVE.sub(lambda match: f"{match[0]}\u200b", printable(markdown))
+
+
+def clip(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"

@@ -1,0 +1,92 @@
+"""The one place that decides what happens next."""
+
+from dataclasses import replace
+
+from darkfactory.core import askings
+from darkfactory.core.actions import Action, Agenda, Land, Record, Stage, Step
+from darkfactory.core.contract import digest
+from darkfactory.core.facts import Failed
+from darkfactory.core.rules.accept import accept
+from darkfactory.core.rules.document import document
+from darkfactory.core.rules.hand_off import hand_off
+from darkfactory.core.rules.implement import implement
+from darkfactory.core.rules.plan import plan
+from darkfactory.core.rules.refine import refine
+from darkfactory.core.rules.review import review
+from darkfactory.core.snapshot import Progress, Snapshot
+
+MAX_RESTARTS = 20
+MAX_BACKOFF_SECONDS = 300
+
+_RULES = (refine, plan, implement, review, accept, document, hand_off)
+
+
+def next_actions(run: Snapshot, now: float) -> Agenda:
+    stage, actions = _wanted(run)
+    if run.outcome or run.asking:
+        return Agenda(stage)
+    ready, delayed, stuck = [], [], []
+    for action in actions:
+        step = _step(run, action)
+        progress = run.progress.get(step.slot, Progress())
+        if trouble := _trouble(run, progress):
+            stuck.append(askings.failure(run, step, trouble))
+        elif (due := _due(run, progress)) > now:
+            delayed.append(Agenda(stage, wake_at=due, out_of_quota=progress.failures[-1][1].cause == "quota"))
+        else:
+            ready.append(replace(step, guidance=tuple(progress.guidance)))
+    if ready:
+        return Agenda(stage, tuple(ready))
+    if stuck:
+        return Agenda(stage, (_step(run, stuck[0]),))
+    return min(delayed, key=lambda agenda: agenda.wake_at or 0)
+
+
+def is_landing(run: Snapshot) -> bool:
+    """The base branch may already have moved, so nothing may change the run's course."""
+    landing = _step(run, Land(run.head, run.source.commit))
+    return not run.asking and run.progress.get(landing.slot, Progress()).starts > 0
+
+
+def _wanted(run: Snapshot) -> tuple[Stage, list[Action]]:
+    for rule in _RULES:
+        if actions := rule(run):
+            stage: Stage = rule.__name__  # type: ignore[assignment]
+            documenting = rule in (implement, review) and run.active and run.active.kind == "docs"
+            return "document" if documenting else stage, actions
+    return "hand_off", []
+
+
+def _step(run: Snapshot, action: Action) -> Step:
+    spec = run.draft.digest if run.draft else ""
+    inputs = (run.askings, len(run.tasks)) if isinstance(action, Record) else vars(action)
+    slot = f"{type(action).__name__}-{digest(spec, len(run.approved), inputs)[:16]}"
+    return Step(action, slot, key=f"{run.id}-{slot}-{run.progress.get(slot, Progress()).tries}")
+
+
+def _trouble(run: Snapshot, progress: Progress) -> Failed | None:
+    """A failure that waiting will not mend."""
+    if progress.starts > MAX_RESTARTS:
+        return Failed(cause="transient", message=f"The process died {MAX_RESTARTS} times during this step.")
+    if not progress.failures or (latest := progress.failures[-1])[1].cause == "quota":
+        return None
+    outage = latest[0] - _outage(progress)[0] if latest[1].cause == "transient" else run.policy.outage_seconds
+    return latest[1] if outage >= run.policy.outage_seconds else None
+
+
+def _outage(progress: Progress) -> list[float]:
+    """When the latest unbroken series of transient failures happened."""
+    times: list[float] = []
+    for at, failed in progress.failures:
+        times = [*times, at] if failed.cause == "transient" else []
+    return times
+
+
+def _due(run: Snapshot, progress: Progress) -> float:
+    if not progress.failures:
+        return 0
+    at, failed = progress.failures[-1]
+    if failed.cause == "quota":
+        return at + run.policy.quota_seconds
+    backoff = min(2.0 ** min(len(_outage(progress)) - 1, 10), MAX_BACKOFF_SECONDS)
+    return at + max(backoff, min(failed.retry_after, run.policy.outage_seconds))

@@ -1,0 +1,213 @@
+"""A run as its facts describe it. Built by `fold`, read by everything else."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from darkfactory.core.config import Config
+from darkfactory.core.contract import digest
+from darkfactory.core.facts import (
+    Asked,
+    Baselined,
+    Check,
+    Draft,
+    Event,
+    Failed,
+    Gated,
+    Landing,
+    Requested,
+    Scripted,
+    Source,
+    TaskKind,
+)
+from darkfactory.core.policy import Policy, Reviewer
+from darkfactory.core.results import Proposal, Question, Review, Scenario, Task, Work
+from darkfactory.core.script import Played
+from darkfactory.core.spec import Spec
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something to tell an agent. Its id makes sure that it is told once."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    answer: str
+    by: str
+
+
+@dataclass(frozen=True)
+class Waiver:
+    what: str
+    commit: str
+    reason: str
+    by: str
+
+
+@dataclass
+class Attempt:
+    head: str
+    author: Literal["agent", "person", "merge"]
+    work: Work
+    gate: Gated | None = None
+    reviews: dict[Reviewer, Review] = field(default_factory=dict)
+    waivers: dict[str, Waiver] = field(default_factory=dict)
+
+
+@dataclass
+class TaskState:
+    task: Task
+    kind: TaskKind
+    version: int = 0
+    """Of the spec that it was opened under."""
+    state: Literal["pending", "active", "merged", "superseded"] = "pending"
+    base: str = ""
+    """What its diff is taken against."""
+    parents: tuple[str, ...] = ()
+    """What its next commit is built on. Each attempt replaces the last, so rejected work leaves no history."""
+    conflicts: tuple[str, ...] = ()
+    attempts: list[Attempt] = field(default_factory=list)
+    submissions: int = 0
+    extensions: int = 0
+    budget_extensions: int = 0
+    blocked: str = ""
+    offered_commit: str = ""
+    shelved: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.task.key
+
+    @property
+    def last(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    @property
+    def head(self) -> str:
+        return self.last.head if self.last else self.base
+
+
+@dataclass
+class Progress:
+    """The history of one action."""
+
+    tries: int = 0
+    starts: int = 0
+    """Reservations of the current try. More than one means that a process died."""
+    failures: list[tuple[float, Failed]] = field(default_factory=list)
+    """Since a person last said to retry."""
+    guidance: list[Note] = field(default_factory=list)
+
+
+@dataclass
+class Acceptance:
+    """UAT evidence for one spec and one product tree."""
+
+    played: dict[str, Played] = field(default_factory=dict)
+    down: Check | None = None
+    waivers: dict[str, Waiver] = field(default_factory=dict)
+    fix_ordered: bool = False
+
+
+@dataclass
+class Snapshot:
+    id: str
+    requested: Requested
+    source: Source
+    events: list[Event] = field(default_factory=list)
+    admitted: bool = False
+    policy: Policy = field(default_factory=Policy)
+    outcome: Literal["merged", "rejected", "cancelled"] | None = None
+    progress: dict[str, Progress] = field(default_factory=dict)
+    asking: Asked | None = None
+    askings: int = 0
+    inbox: list[Note] = field(default_factory=list)
+    """What people said that no agent has answered yet."""
+    heard: set[str] = field(default_factory=set)
+    budget_extensions: int = 0
+
+    title: str = ""
+    sections: dict[str, str] = field(default_factory=dict)
+    questions: tuple[Question, ...] = ()
+    answers: list[Answer] = field(default_factory=list)
+    draft: Draft | None = None
+    last_shown: Spec | None = None
+    approved: list[Draft] = field(default_factory=list)
+    frozen: bool = False
+    trusted_setup: set[str] = field(default_factory=set)
+    baseline: Baselined | None = None
+    baselines: int = 0
+    waived_checks: dict[str, Waiver] = field(default_factory=dict)
+    linked: dict[str, str] = field(default_factory=dict)
+
+    planned: bool = False
+    plan_blocked: str = ""
+    scenarios: dict[str, Scenario] = field(default_factory=dict)
+    unobservable: dict[str, str] = field(default_factory=dict)
+
+    tasks: list[TaskState] = field(default_factory=list)
+    head: str = ""
+    """The integration head: the base plus every merged task."""
+    product: str = ""
+    published: dict[str, str] = field(default_factory=dict)
+    location: str = ""
+    authorised: set[tuple[str, str]] = field(default_factory=set)
+    proposals: list[Proposal] = field(default_factory=list)
+
+    scripts: dict[str, Scripted] = field(default_factory=dict)
+    proven: set[str] = field(default_factory=set)
+    """Scenarios whose current script has passed at least once."""
+    evidence: dict[str, Acceptance] = field(default_factory=dict)
+    uat_extensions: int = 0
+
+    observations: int = 0
+    base_current: bool = False
+    base_wanted: bool = False
+    merge_approved: str = ""
+    landing: Landing | None = None
+    landings: int = 0
+
+    @property
+    def spec_draft(self) -> Draft:
+        assert self.draft is not None
+        return self.draft
+
+    @property
+    def spec(self) -> Spec:
+        return self.spec_draft.spec
+
+    @property
+    def config(self) -> Config:
+        return self.spec_draft.config
+
+    @property
+    def base_checks(self) -> Baselined:
+        assert self.baseline is not None
+        return self.baseline
+
+    @property
+    def active(self) -> TaskState | None:
+        return next((task for task in self.tasks if task.state == "active"), None)
+
+    @property
+    def acceptance(self) -> Acceptance:
+        return self.acceptance_of(self.product)
+
+    def acceptance_of(self, product: str) -> Acceptance:
+        return self.evidence.setdefault(digest(self.spec_draft.digest, product), Acceptance())
+
+    def task(self, key: str) -> TaskState:
+        return next(task for task in self.tasks if task.key == key)
+
+    def ref(self, task: TaskState | None = None) -> str:
+        """The name under which a task, or else the integration head, is published."""
+        return f"{self.id}/task-{task.key}" if task else f"{self.id}/integration"
+
+    @property
+    def heading(self) -> str:
+        text = self.title or self.requested.request or self.requested.document
+        return " ".join(text[:200].split())[:80]

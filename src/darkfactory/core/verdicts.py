@@ -1,0 +1,75 @@
+"""The merge gate: whether a task's head may merge, and what stands against it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from darkfactory.core.policy import REVIEWERS, Reviewer
+from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
+
+
+@dataclass(frozen=True)
+class Objection:
+    id: str
+    text: str
+    waivable: bool = True
+
+
+def gate_objections(attempt: Attempt) -> list[Objection]:
+    faults = enumerate(attempt.gate.faults if attempt.gate else (), 1)
+    found = [Objection(f"gate-{number}", fault.text, fault.waivable) for number, fault in faults]
+    return [objection for objection in found if objection.id not in attempt.waivers]
+
+
+def objections(attempt: Attempt) -> list[Objection]:
+    findings = [
+        Objection(f"{role.removesuffix('_reviewer')}-{number}", str(finding))
+        for role in REVIEWERS
+        if role in attempt.reviews
+        for number, finding in enumerate(attempt.reviews[role].serious, 1)
+    ]
+    return gate_objections(attempt) + [finding for finding in findings if finding.id not in attempt.waivers]
+
+
+def missing_reviews(attempt: Attempt) -> list[Reviewer]:
+    # A clean merge of the base holds no line that a reviewer or the base's own authors have not seen.
+    return [] if attempt.author == "merge" else [role for role in REVIEWERS if role not in attempt.reviews]
+
+
+def merge_gate(attempt: Attempt) -> Literal["hold", "blocked", "approve"]:
+    if attempt.gate is None:
+        return "hold"
+    if missing_reviews(attempt) and not gate_objections(attempt):
+        return "hold"
+    return "blocked" if objections(attempt) else "approve"
+
+
+def attempts_spent(task: TaskState) -> int:
+    return sum(attempt.author == "agent" and merge_gate(attempt) == "blocked" for attempt in task.attempts)
+
+
+def attempts_allowed(run: Snapshot, task: TaskState) -> int:
+    each = run.policy.conflict_attempts if task.kind == "update" else run.policy.attempts
+    return each * (1 + task.extensions)
+
+
+def unauthorised(run: Snapshot, attempt: Attempt) -> list[str]:
+    protected = attempt.gate.protected if attempt.gate else {}
+    return [path for path, blob in protected.items() if (path, blob) not in run.authorised]
+
+
+APPLICATION = "application"
+
+
+def uat_objections(run: Snapshot) -> list[Objection]:
+    acceptance = run.acceptance
+    found = []
+    if down := acceptance.down:
+        found.append(Objection(APPLICATION, f"The application did not start: {down.command}\n{down.output}"))
+    for key, played in acceptance.played.items():
+        if not played.passed:
+            scripted = run.scripts[key]
+            steps = [f"{n}. {step.describe()}" for n, step in enumerate(scripted.script.steps, 1)]
+            report = scripted.defect if scripted.product == run.product else ""
+            parts = [str(run.scenarios[key]), report, *steps, played.message, played.page, played.log]
+            found.append(Objection(key, "\n".join(filter(None, parts))))
+    return [objection for objection in found if objection.id not in acceptance.waivers]

@@ -1,0 +1,57 @@
+"""Runs, their facts, their conversations and their model calls."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
+
+
+def _run_id() -> sa.Column[str]:
+    return sa.Column("run_id", sa.String, sa.ForeignKey("runs.id"), nullable=False)
+
+
+def upgrade() -> None:
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.String, primary_key=True),
+        *_required(sa.Float, "created_at", "expires_at", "woken_at"),
+        *_required(sa.Integer, "urgency", "epoch", "wakes", "fruitless_wakes"),
+        *_required(sa.Boolean, "ended", "tidied"),
+        sa.Column("due_at", sa.Float),
+        sa.Column("holder", sa.String),
+        sa.Column("flow_run_id", sa.String),
+    )
+    op.create_index("ix_runs_due_at", "runs", ["due_at"])
+    op.create_index("ix_runs_tidied", "runs", ["tidied"])
+    op.create_table(
+        "facts",
+        _run_id(),
+        *_required(sa.Integer, "number"),
+        *_required(sa.Float, "at"),
+        sa.Column("epoch", sa.Integer),
+        *_required(sa.String, "slot", "kind", "body"),
+        sa.PrimaryKeyConstraint("run_id", "number"),
+    )
+    op.create_table(
+        "entries",
+        _run_id(),
+        *_required(sa.String, "conversation", "body"),
+        *_required(sa.Integer, "number"),
+        sa.PrimaryKeyConstraint("run_id", "conversation", "number"),
+    )
+    op.create_table(
+        "calls",
+        sa.Column("id", sa.Integer, primary_key=True),
+        _run_id(),
+        *_required(sa.Float, "at", "usd"),
+        *_required(sa.String, "invocation", "task", "role", "model", "outcome"),
+        *_required(sa.Integer, "input", "cache_write", "cache_read", "output"),
+    )
+    op.create_index("ix_calls_run_id", "calls", ["run_id"])

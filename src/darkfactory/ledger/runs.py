@@ -1,0 +1,123 @@
+"""Runs and their facts: the truth about the workflow."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, bindparam
+from sqlmodel import col, func, insert, select
+
+from darkfactory.core.errors import InputError
+from darkfactory.core.facts import Event, Fact, Requested, read_fact, write_fact
+from darkfactory.core.fold import fold
+from darkfactory.core.reducer import next_actions
+from darkfactory.core.snapshot import Snapshot
+from darkfactory.ledger.database import Database
+from darkfactory.ledger.leases import Lease, change_run, read_run
+from darkfactory.ledger.tables import CallRow, FactRow, RunRow
+
+_NEWER_FACTS = (
+    select(FactRow)
+    .where(FactRow.run_id == bindparam("run_id"), FactRow.number > bindparam("known"))
+    .order_by(col(FactRow.number))
+)
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path)
+        self._events: dict[str, list[Event]] = {}
+        self._lock = threading.Lock()
+
+    def create(self, run_id: str, requested: Requested, flow_run_id: str | None = None) -> None:
+        """Does nothing if the run exists."""
+        with self.database.writing() as connection:
+            if connection.scalar(select(RunRow.id).where(RunRow.id == run_id)) is None:
+                row = RunRow(
+                    id=run_id, created_at=time.time(), urgency=requested.urgency, flow_run_id=flow_run_id
+                )
+                connection.execute(insert(RunRow), row.model_dump())
+                _add(connection, run_id, [], requested, "", None)
+
+    def append(
+        self,
+        run_id: str,
+        fact: Fact,
+        *,
+        slot: str = "",
+        lease: Lease | None = None,
+        check: Callable[[Snapshot], None] | None = None,
+    ) -> None:
+        """`check` sees the run under the write lock, and refuses the fact by raising."""
+        with self.database.writing() as connection:
+            if lease:
+                lease.fence(connection)
+            events = self._read(connection, run_id)
+            if check:
+                check(fold(run_id, events))
+            _add(connection, run_id, events, fact, slot, lease.epoch if lease else None)
+
+    def events(self, run_id: str) -> list[Event]:
+        with self.database.reading() as connection:
+            return self._read(connection, run_id)
+
+    def snapshot(self, run_id: str) -> Snapshot:
+        return fold(run_id, self.events(run_id))
+
+    def forget(self, run_id: str) -> None:
+        """Frees the memory that its facts take."""
+        with self._lock:
+            self._events.pop(run_id, None)
+
+    def row(self, run_id: str) -> RunRow:
+        with self.database.reading() as connection:
+            return read_run(connection, run_id)
+
+    def rows(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[RunRow]:
+        """The newest first."""
+        query = select(RunRow).where(*conditions).order_by(col(RunRow.created_at).desc()).limit(limit)
+        with self.database.reading() as connection:
+            return [RunRow(**row._mapping) for row in connection.execute(query)]
+
+    def untidied(self) -> list[RunRow]:
+        return self.rows(col(RunRow.tidied).is_(False))
+
+    def find(self, prefix: str) -> str:
+        found = self.rows(col(RunRow.id).startswith(prefix, autoescape=True), limit=5) if prefix else []
+        if len(found) > 1:
+            raise InputError(f"'{prefix}' could mean {', '.join(row.id for row in found)}. Give more of it.")
+        if not found:
+            raise InputError(f"There is no run '{prefix}'. `darkfactory status` lists them.")
+        return found[0].id
+
+    def change(self, run_id: str, **values: object) -> None:
+        with self.database.writing() as connection:
+            change_run(connection, run_id, **values)
+
+    def cost(self, run_id: str) -> float:
+        with self.database.reading() as connection:
+            return connection.scalar(select(func.sum(CallRow.usd)).where(CallRow.run_id == run_id)) or 0.0
+
+    def _read(self, connection: Connection, run_id: str) -> list[Event]:
+        with self._lock:
+            events = self._events.setdefault(run_id, [])
+            rows = connection.execute(_NEWER_FACTS, {"run_id": run_id, "known": len(events)})
+            events += [Event(row.number, row.at, row.slot, read_fact(row.kind, row.body)) for row in rows]
+            return list(events)
+
+
+def _add(
+    connection: Connection, run_id: str, events: list[Event], fact: Fact, slot: str, epoch: int | None
+) -> None:
+    kind, body = write_fact(fact)
+    # Folding what was stored, before the commit, keeps out any fact that would make the run unreadable.
+    event = Event(len(events) + 1, time.time(), slot, read_fact(kind, body))
+    run = fold(run_id, [*events, event])
+    agenda = next_actions(run, event.at)
+    row = FactRow(
+        run_id=run_id, number=event.number, at=event.at, epoch=epoch, slot=slot, kind=kind, body=body
+    )
+    connection.execute(insert(FactRow), row.model_dump())
+    due_at = event.at if agenda.steps else agenda.wake_at
+    change_run(connection, run_id, due_at=due_at, ended=run.outcome is not None, fruitless_wakes=0)

@@ -1,0 +1,69 @@
+"""The ledger's tables. A change here needs a migration."""
+
+from sqlalchemy import MetaData
+from sqlmodel import Field, SQLModel
+
+
+class Table(SQLModel):
+    metadata = MetaData()
+
+
+class RunRow(Table, table=True):
+    """Who drives a run, and when it next needs driving. All that it has done is in its facts."""
+
+    __tablename__ = "runs"
+    id: str = Field(primary_key=True)
+    created_at: float
+    urgency: int = 0
+    due_at: float | None = Field(default=None, index=True)
+    ended: bool = False
+    tidied: bool = Field(default=False, index=True)
+    epoch: int = 0
+    holder: str | None = None
+    expires_at: float = 0
+    flow_run_id: str | None = None
+    wakes: int = 0
+    fruitless_wakes: int = 0
+    """Flow runs started since the last fact."""
+    woken_at: float = 0
+
+
+class FactRow(Table, table=True):
+    __tablename__ = "facts"
+    run_id: str = Field(primary_key=True, foreign_key="runs.id")
+    number: int = Field(primary_key=True)
+    at: float
+    epoch: int | None
+    """None for what a person or the reconciler recorded."""
+    slot: str
+    kind: str
+    body: str
+
+
+class EntryRow(Table, table=True):
+    """One piece of an agent's conversation."""
+
+    __tablename__ = "entries"
+    run_id: str = Field(primary_key=True, foreign_key="runs.id")
+    conversation: str = Field(primary_key=True)
+    number: int = Field(primary_key=True)
+    body: str
+
+
+class CallRow(Table, table=True):
+    """A model call. Written before the call at its ceiling, and settled when the outcome is known."""
+
+    __tablename__ = "calls"
+    id: int | None = Field(default=None, primary_key=True)
+    run_id: str = Field(foreign_key="runs.id", index=True)
+    at: float
+    invocation: str
+    task: str
+    role: str
+    model: str
+    outcome: str = "ambiguous"
+    usd: float
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
