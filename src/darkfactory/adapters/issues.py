@@ -1,6 +1,7 @@
 """A request given as the address of an issue."""
 
 import re
+from itertools import islice
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
@@ -16,6 +17,7 @@ _ISSUE = re.compile(
 )
 _PASTE = "paste the issue's text as the request, or pipe it in"
 _TIMEOUT = 30
+_MAX_NOTES = 2000
 
 
 def is_issue_url(text: str) -> bool:
@@ -86,12 +88,15 @@ def _comments(issue: "ProjectIssue", *, signed_in: bool) -> list[str]:
     import gitlab
 
     try:
-        notes = issue.notes.list(get_all=True, per_page=100, sort="asc", obey_rate_limit=False)
+        pages = issue.notes.list(iterator=True, per_page=100, sort="asc", obey_rate_limit=False)
+        notes = list(islice(pages, _MAX_NOTES + 1))
     except gitlab.GitlabError as error:
         # GitLab shows a public issue to anyone, but its comments only to those who sign in.
         if signed_in or error.response_code not in (401, 403):
             raise
         return ["(Comments were not read: GitLab shows them only with GITLAB_URL and GITLAB_TOKEN set.)"]
+    if len(notes) > _MAX_NOTES:
+        raise InputError(f"The issue has more than {_MAX_NOTES} comments. Write what matters as the request.")
     # Internal notes stay out: the request is quoted in places that more people can read.
     return [
         f"## Comment by {note.author['username']}\n\n{note.body.strip()}"

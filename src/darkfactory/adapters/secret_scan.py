@@ -43,6 +43,7 @@ _CREDENTIAL = re.compile(
 _NOT_SECRET = re.compile(r"hash|sha\d|digest|checksum|integrity|public", re.IGNORECASE)
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{60,}")
 _LONGEST_WRITTEN_LINE = 1000
+_LONGEST_TOKEN = 300
 
 
 class Secret(NamedTuple):
@@ -59,10 +60,17 @@ def new_secrets(path: str, before: bytes, after: bytes) -> list[Secret]:
     for index, line in enumerate(lines):
         found = list(_private_keys(lines, index))
         if line not in old_lines:
-            found += [*_issued_tokens(line), *_passwords(path, line)]
+            found += [token for part in _overlapping_parts(line) for token in _issued_tokens(part)]
+            found += _passwords(path, line)
         if kind := next((kind for kind, value in found if value not in old), None):
             secrets.append(Secret(index + 1, kind))
     return secrets
+
+
+def _overlapping_parts(line: str) -> Iterator[str]:
+    """Some detectors take quadratic time, which a minified file would turn into minutes."""
+    size = _LONGEST_WRITTEN_LINE
+    return (line[start : start + size + _LONGEST_TOKEN] for start in range(0, len(line), size))
 
 
 @cache

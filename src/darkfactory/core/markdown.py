@@ -50,7 +50,10 @@ def parse(text: str) -> list[Node]:
             kept.pop()
             continue
         kept.append(token)
-    return Node(kept).children
+    blocks = Node(kept).children
+    for block in blocks:
+        block.parent = None  # the renderer searches a list's siblings, which is quadratic in a long section
+    return blocks
 
 
 def render(node: Node) -> str:
@@ -103,8 +106,7 @@ def _spans(passage: str) -> list[Token]:
 def _unwrapped(node: Node, context: RenderContext) -> str:
     first, *rest = (" ".join(line.split()) if "`" not in line else line.strip() for line in _lines(node))
     text = first + "".join(("\n" if _LINK_DEFINITION.match(line) else " ") + line for line in rest)
-    in_cell = node.parent is not None and node.parent.type in ("th", "td")
-    return (text.replace("|", "\\|") if in_cell else text).strip()
+    return text.strip()
 
 
 def _lines(node: Node) -> list[str]:

@@ -68,11 +68,11 @@ def as_list(nodes: Sequence[Node], prefix: str) -> str:
     entries: list[tuple[Item | None, list[str]]] = []
     owning = False
     for kind, text in _flatten(nodes, prefix):
-        if item := read_item(text.lstrip("# ") if kind == "heading" else text, prefix):
+        if item := read_item(text, prefix):
             entries.append((item, []))
             owning = kind != "bullet"
             continue
-        shown = markdown.bullet(text) if kind == "bullet" else text
+        shown = {"bullet": markdown.bullet(text), "heading": f"### {text}"}.get(kind, text)
         owning = owning and kind in ("bullet", "text")
         if owning:
             entries[-1][1].append(shown)
@@ -96,8 +96,10 @@ def _flatten(nodes: Sequence[Node], prefix: str) -> Iterator[_Block]:
                 yield from _flatten_entry(entry, prefix)
         elif node.type == "table" and _holds_item(node, prefix):
             yield from _rows(node, prefix)
+        elif node.type == "heading":
+            yield _Block("heading", markdown.words(node))
         else:
-            yield _Block("heading" if node.type == "heading" else "text", markdown.render(node))
+            yield _Block("text", markdown.render(node))
 
 
 def _flatten_entry(entry: Node, prefix: str) -> Iterator[_Block]:

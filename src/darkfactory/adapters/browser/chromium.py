@@ -19,7 +19,7 @@ from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, BrowserContext
+    from playwright.sync_api import APIRequest, Browser, BrowserContext
 
 Result = TypeVar("Result")
 
@@ -52,6 +52,7 @@ class Chromium:
     """Playwright's sync API runs an event loop in its thread, so every use of it goes through `call`."""
 
     _browser: "Browser"
+    http: "APIRequest"
 
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
@@ -77,6 +78,7 @@ class Chromium:
 
         # The driver closes Chromium when its pipe to us closes, so nothing outlives even a SIGKILL.
         playwright = self._resources.enter_context(sync_playwright())
+        self.http = playwright.request
         # Chromium's own sandbox cannot start as root, nor in many containers.
         for sandboxed in (True, False) if os.geteuid() else (False,):
             self._stop.check()

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from playwright.sync_api import BrowserContext, Error, Locator
+from playwright.sync_api import APIRequest, BrowserContext, Error, Locator
 
-from darkfactory.adapters.browser import expectations, targets
+from darkfactory.adapters.browser import direct_request, expectations, targets
 from darkfactory.adapters.browser.visit import Mismatch, Visit
 from darkfactory.core.script import Step
 
@@ -18,17 +18,21 @@ Result = TypeVar("Result")
 _SNAPSHOT_BYTES = 6000
 _REPORT_BYTES = 8000
 _CAPTURE_SECONDS = 10
+_SHORTEST_ACTION_SECONDS = 2
 # How long the network must be silent: after an action, and before anything is called absent.
 _SETTLED, _FULLY_SETTLED = 0.1, 0.5
 _CLEAR_STORAGE = "() => { try { localStorage.clear(); sessionStorage.clear() } catch {} }"
 
 
 class Player:
-    def __init__(self, context: BrowserContext, base_url: str, patience: float) -> None:
+    def __init__(self, context: BrowserContext, http: APIRequest, base_url: str, patience: float) -> None:
         self._visit = Visit(context, base_url)
+        self._http = http
         self._patience = patience
-        self._load_patience = 3 * patience
-        context.set_default_timeout(patience * 1000)
+        self._load_patience = 5 + 2 * patience
+        # Longer than the waits of any one step add up to.
+        self.frozen_after = self._load_patience + 7 * patience + 1
+        context.set_default_timeout(max(patience, _SHORTEST_ACTION_SECONDS) * 1000)
         context.set_default_navigation_timeout(self._load_patience * 1000)
         context.new_page()
 
@@ -59,17 +63,17 @@ class Player:
 
     def _act(self, step: Step) -> None:
         visit = self._visit
-        visit.reply, visit.dialog, visit.accepts_dialogs = None, None, step.dialog != "dismiss"
+        visit.reply = visit.dialog = visit.load_error = None
+        visit.accepts_dialogs = step.dialog != "dismiss"
         if step.do == "request":
-            visit.send(step, self._load_patience)
+            visit.reply = direct_request.send(self._http, visit, step, self._load_patience)
             return
         if step.do == "clear_cookies":
             visit.context.clear_cookies()
             visit.page.evaluate(_CLEAR_STORAGE)
             return
-        if step.do != "goto" and not (visit.document or visit.load_error):
+        if step.do not in ("goto", "back") and not visit.document:
             raise Mismatch("no page is open. Start with goto.")
-        visit.load_error = None
         if step.do == "goto":
             visit.errors.clear()
             visit.page.goto(visit.base_url + (step.path or ""), wait_until="domcontentloaded")
@@ -120,7 +124,8 @@ class Player:
         silence_deadline = time.monotonic() + 4 * quiet
         while visit.loading(quiet=quiet if time.monotonic() < silence_deadline else 0, long_poll=long_poll):
             if time.monotonic() > deadline:
-                raise Mismatch(f"the page was still loading after {self._load_patience:g} seconds.")
+                late = f"the page was still loading after {self._load_patience:g} seconds."
+                raise Mismatch(visit.load_error or late)
             visit.pause()
         visit.page.wait_for_load_state("domcontentloaded")
 
@@ -150,6 +155,8 @@ class Player:
             url = visit.shown(visit.url)
             if visit.reply:
                 content = visit.reply.body or "(The response is empty.)"
+            elif url.startswith("chrome-error:"):
+                url, content = "none", "(No page was loaded.)"
             else:
                 content = visit.page.locator("body").aria_snapshot() or "(The page is blank.)"
                 picture = visit.page.screenshot(timeout=_CAPTURE_SECONDS * 1000)

@@ -14,24 +14,23 @@ from darkfactory.core.script import Played, Step
 if TYPE_CHECKING:
     from darkfactory.adapters.browser.player import Player
 
-# A step's own waits add up to less than this many times the patience, unless its page is frozen.
-_FROZEN_AFTER = 10
 _HOUSEKEEPING_SECONDS = 60
 
 
 class Session:
-    def __init__(self, chromium: Chromium, player: "Player", evidence: Evidence, patience: float) -> None:
+    def __init__(self, chromium: Chromium, player: "Player", evidence: Evidence) -> None:
         self._chromium = chromium
         self._player = player
         self._evidence = evidence
-        self._limit = patience * _FROZEN_AFTER
 
     def play(self, steps: Sequence[Step]) -> Played:
         """Continue from the current page, and stop at the first step that fails."""
         failed_step, message = None, f"All {len(steps)} steps passed."
         for number, step in enumerate(steps, 1):
             following = steps[number] if number < len(steps) else None
-            if problem := self._chromium.call(partial(self._player.attempt, step, following), self._limit):
+            if problem := self._chromium.call(
+                partial(self._player.attempt, step, following), self._player.frozen_after
+            ):
                 failed_step, message = number, f"Step {number} ({step.describe()}) failed: {problem}"
                 break
         page, picture = self._chromium.call(self._player.last_page, _HOUSEKEEPING_SECONDS)
@@ -45,33 +44,34 @@ class Session:
 
 
 class Browser:
-    def __init__(self, chromium: Chromium, evidence: Evidence, patience: float) -> None:
+    def __init__(self, chromium: Chromium, evidence: Evidence) -> None:
         self._chromium = chromium
         self._evidence = evidence
-        self._patience = patience
 
     @contextmanager
-    def session(self, base_url: str) -> Iterator[Session]:
-        """A visitor with no cookies, who can reach nothing but `base_url`."""
+    def session(self, base_url: str, *, patience: float = 5) -> Iterator[Session]:
+        """A visitor with no cookies, who can reach nothing but `base_url`.
+
+        A step waits `patience` seconds for what it needs; a page has longer to load.
+        """
         from darkfactory.adapters.browser.player import Player
 
         player = self._chromium.call(
-            lambda: Player(self._chromium.new_context(base_url), base_url, self._patience),
+            lambda: Player(self._chromium.new_context(base_url), self._chromium.http, base_url, patience),
             _HOUSEKEEPING_SECONDS,
         )
         try:
-            yield Session(self._chromium, player, self._evidence, self._patience)
+            yield Session(self._chromium, player, self._evidence)
         finally:
             with suppress(Failure, Interrupted):
                 self._chromium.call(player.close, _HOUSEKEEPING_SECONDS)
 
 
 @contextmanager
-def open_browser(evidence: Evidence, stop: Stop, *, patience: float = 5) -> Iterator[Browser]:
-    """A step waits `patience` seconds for what it needs, and three times that for a page to load."""
+def open_browser(evidence: Evidence, stop: Stop) -> Iterator[Browser]:
     chromium = Chromium(stop)
     try:
         chromium.launch()
-        yield Browser(chromium, evidence, patience)
+        yield Browser(chromium, evidence)
     finally:
         chromium.close()

@@ -1,17 +1,13 @@
 """What is known about one visitor's pages: the last response, what is still loading, what went wrong."""
 
-import json
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from playwright.sync_api import BrowserContext, ConsoleMessage, Dialog, Error, Page, Request, Response
 
-from darkfactory.core.script import Step
-
-_MAX_REDIRECTS = 10
 _CONTENT = ("document", "script", "stylesheet", "xhr", "fetch")
 
 
@@ -93,29 +89,6 @@ class Visit:
     def acted(self) -> None:
         self._last_activity = time.monotonic()
 
-    def send(self, step: Step, seconds: float) -> None:
-        """Redirects are followed here, and one that leaves the application is kept as the answer."""
-        url, method, body = self.base_url + (step.path or ""), step.method or "GET", step.body
-        headers = {"content-type": "application/json"} if body is not None else {}
-        headers |= {name.lower(): value for name, value in (step.headers or {}).items()}
-        for _ in range(_MAX_REDIRECTS):
-            response = self.context.request.fetch(
-                url,
-                method=method,
-                headers=headers,
-                data=None if body is None else body.encode(),
-                max_redirects=0,
-                timeout=seconds * 1000,
-            )
-            self.reply = Answer(url, response.status, response.headers, _readable(response.body()))
-            response.dispose()
-            url = urljoin(url, response.headers.get("location", ""))
-            if response.status not in (301, 302, 303, 307, 308) or not self.is_ours(url):
-                return
-            if response.status < 307:
-                method, body = "GET", None
-        raise Mismatch(f"the application redirected more than {_MAX_REDIRECTS} times.")
-
     def _opened(self, page: Page) -> None:
         page.on("crash", self._crash)
 
@@ -177,11 +150,3 @@ def _loads_a_page(request: Request) -> bool:
         return request.frame.parent_frame is None
     except Error:  # a new tab has no frame yet
         return True
-
-
-def _readable(body: bytes) -> str:
-    """JSON is written again, so that text in it is not hidden behind escapes."""
-    text = body.decode(errors="replace")
-    with suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(text), ensure_ascii=False) if "\\" in text else text
-    return text

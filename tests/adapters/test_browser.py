@@ -1,0 +1,285 @@
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from darkfactory.adapters.browser import find_chromium, open_browser
+from darkfactory.adapters.evidence import Evidence
+from darkfactory.adapters.stop import Stop
+from darkfactory.core.errors import Failure, Interrupted
+from darkfactory.core.script import Step
+from tests.adapters.browser_pages import application
+from tests.adapters.loopback import serving
+
+
+def step(do, **fields):
+    return Step(do=do, **fields)
+
+
+def goto(path):
+    return step("goto", path=path)
+
+
+def see(text, **fields):
+    return step("expect_text", text=text, **fields)
+
+
+def click(name, role="button", **fields):
+    return step("click", role=role, name=name, **fields)
+
+
+@pytest.fixture(scope="module")
+def other():
+    with serving(lambda request: (200, {}, "Another server")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def app(other):
+    with serving(application(other.url)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def evidence(tmp_path_factory):
+    return Evidence(tmp_path_factory.mktemp("evidence"))
+
+
+@pytest.fixture(scope="module")
+def browser(evidence):
+    with open_browser(evidence, Stop()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def session(browser, app):
+    with browser.session(app.url) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def hasty(browser, app):
+    """For steps that are meant to fail, which would otherwise each wait their five seconds."""
+    with browser.session(app.url, patience=0.3) as opened:
+        yield opened
+
+
+def passes(session, *steps):
+    played = session.play(steps)
+    assert played.passed and played.failed_step is None, f"{played.message}\n{played.page}"
+    return played
+
+
+def fails(session, *steps):
+    """The last step must be the one that fails."""
+    played = session.play(steps)
+    assert (played.passed, played.failed_step) == (False, len(steps)), played.message
+    return played.message
+
+
+def test_a_form_is_filled_in_and_sent(session, evidence):
+    played = passes(
+        session,
+        goto("/"),
+        see("My notes", role="heading"),
+        see('Costs $5 (a/b) "net" >> 4'),
+        step("expect_no_text", text="Hidden words"),
+        click("new", role="link"),
+        step("fill", label="Title", value="Milk"),
+        step("fill", label="Tag", value="shop"),
+        step("select", label="Colour", value="Green"),
+        step("expect_unchecked", label="Pinned"),
+        step("check", label="Pinned"),
+        step("expect_checked", label="Pinned"),
+        step("expect_value", label="Title", value="Milk"),
+        step("expect_value", label="Colour", value="Green"),
+        step("upload", selector="[type=file]", filename="a.txt", value="From a file"),
+        see("From a file"),
+        click("Save"),
+        step("expect_url", path="/notes/*"),
+        step("expect_status", status=200),
+        see("Saved Milk shop on g"),
+    )
+    assert played.page.startswith("URL: /notes/7?title=Milk") and "Status: 200" in played.page
+    assert evidence.path(played.screenshot).read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_session_continues_and_shares_nothing_with_the_next(session, browser, app):
+    passes(session, goto("/"), step("click", text="Tab"), step("press", label="Title", value="Enter"))
+    passes(session, see("Saved"), goto("/me"), see("user=kim"), step("request", path="/me"), see("user=kim"))
+    with browser.session(app.url) as fresh:
+        assert "no page is open" in fails(fresh, step("reload"))
+        passes(fresh, goto("/me"), see("stranger"))
+        passes(fresh, step("request", path="/save", method="POST"), goto("/me"), see("user=kim"))
+    passes(session, step("clear_cookies"), step("reload"), see("stranger"), step("back"), see("Saved"))
+
+
+def test_within_picks_the_row_or_card_and_dialogs_are_answered(session):
+    passes(
+        session,
+        goto("/rows"),
+        click("Delete", within="Note 1", dialog="dismiss"),
+        step("expect_dialog", text="Sure?"),
+        step("expect_count", role="row", count=3),
+        click("Delete", within="Note 1"),
+        step("expect_count", role="row", count=2),
+        step("expect_visible", text="Note 10"),
+        step("expect_hidden", role="button", within="Fixed"),
+        click("Buy", within="Jam"),
+        see("jam bought", within="Jam"),
+    )
+
+
+def test_requests_test_an_api(session):
+    played = passes(
+        session,
+        step("request", path="/export"),
+        step("expect_header", name="Content-Disposition", text="a.csv"),
+        step("request", path="/save", method="POST", body="title=Tea"),
+        step("expect_url", path="/notes/7?title=Tea"),
+        step("request", path="/api", method="POST", body="[1]"),
+        step("expect_status", status=201),
+        see('"got":"[1]"'),
+        see("application/json"),
+        see("Zoë"),
+        step("expect_no_text", text="error"),
+    )
+    assert "Zoë" in played.page and played.screenshot is None
+
+
+FAILURES = {
+    "other text": ([goto("/"), see("Goodbye")], 'Seen: "MY NOTES'),
+    "hidden text": ([goto("/"), see("Hidden words")], "not there"),
+    "other address": ([goto("/rows"), step("expect_url", path="/")], "the address is /rows"),
+    "other value": ([goto("/form"), step("expect_value", label="Colour", value="Green")], '"Red"'),
+    "other count": ([goto("/rows"), step("expect_count", role="row", count=2)], "3 visible"),
+    "ambiguous": (
+        [goto("/rows"), click("Delete")],
+        'within "Note 1 Delete"; <button> "Delete" within "Note 10',
+    ),
+    "a neighbour's button": ([goto("/rows"), click("Delete", within="Fixed")], "no visible element"),
+    "part of a word": ([goto("/rows"), click("let", within="Note 1")], "no visible element"),
+    "absent from no row": ([goto("/rows"), step("expect_no_text", text="a", within="Nobody")], "no row"),
+    "absent from an error page": ([goto("/gone"), step("expect_no_text", text="Milk")], "status 404"),
+    "absent from a blank page": ([goto("/blank"), step("expect_hidden", role="button")], "blank"),
+    "a link to a server error": (
+        [goto("/"), click("Broken", role="link")],
+        "/broken answered with status 500",
+    ),
+    "a request to a server error": ([step("request", path="/broken")], "status 500"),
+    "a download": ([goto("/export")], "request step"),
+    "a disabled button": ([goto("/"), click("Locked")], "not enabled"),
+    "a bad selector": ([goto("/"), step("click", selector="a[")], "selector"),
+}
+
+
+@pytest.mark.parametrize("name", FAILURES)
+def test_a_failure_says_what_was_seen(hasty, name):
+    steps, seen = FAILURES[name]
+    assert seen in fails(hasty, *steps)
+
+
+def test_an_error_page_passes_only_when_it_is_expected(session):
+    passes(session, goto("/broken"), step("expect_status", status=500), step("expect_no_text", text="Trace"))
+    assert session.play([goto("/broken"), see("Internal error")]).failed_step == 1
+
+
+def test_absence_waits_for_content_but_not_for_polling(session, browser, app):
+    passes(session, goto("/polling"), step("expect_no_text", text="Arrived"))
+    with browser.session(app.url, patience=0.6) as slow:
+        assert "is there" in fails(slow, goto("/late"), step("expect_no_text", text="Arrived"))
+
+
+def test_the_page_report_is_bounded_and_holds_console_errors(session):
+    page = passes(session, goto("/noisy")).page
+    assert len(page.encode()) < 8192
+    assert "paragraph: ünïcödé words" in page and "Oh no" in page and "missing is not defined" in page
+
+
+def test_nothing_reaches_another_port(session, app, other):
+    assert "was blocked" in passes(session, goto("/outward"), see("All tried")).page
+    assert "outside the application" in fails(session, click("Leave", role="link"))
+    assert "outside the application" in fails(session, goto("/away"))
+    passes(session, step("request", path="/away"), step("expect_status", status=302), goto("/"), see("New"))
+    assert other.requests == []
+    assert "/ws" in [request.path for request in app.requests]
+
+
+def test_a_frozen_page_fails_its_step_and_the_browser_lives_on(evidence, app):
+    with open_browser(evidence, Stop()) as browser, browser.session(app.url, patience=0.3) as session:
+        passes(session, goto("/frozen"))
+        played = session.play([click("Spin"), step("expect_no_text", text="Done")])
+        assert not played.passed and "froze" in played.message
+        passes(session, goto("/"), see("New"))
+
+
+def survivors(processes):
+    deadline = time.monotonic() + 20
+    while True:
+        alive = []
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                alive += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+        if not alive or time.monotonic() > deadline:
+            return alive
+        time.sleep(0.1)
+
+
+def test_a_stop_interrupts_and_chromium_never_sees_our_environment(evidence, app, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    stop, earlier = Stop(), set(psutil.Process().children(recursive=True))
+    with (
+        pytest.raises(Interrupted),
+        open_browser(evidence, stop) as browser,
+        browser.session(app.url, patience=600) as session,
+    ):
+        [driver] = set(psutil.Process().children()) - earlier
+        [chromium] = driver.children()
+        assert "ANTHROPIC_API_KEY" not in chromium.environ()
+        started = [driver, *driver.children(recursive=True)]
+        threading.Timer(0.5, stop.set).start()
+        session.play([goto("/"), see("Never")])
+    assert survivors(started) == []
+
+
+OWNER = """
+import pathlib, sys
+from darkfactory.adapters.browser import open_browser
+from darkfactory.adapters.evidence import Evidence
+from darkfactory.adapters.stop import Stop
+with open_browser(Evidence(pathlib.Path()), Stop()):
+    print("open", flush=True)
+    sys.stdin.read()
+"""
+
+
+def test_chromium_dies_with_a_killed_owner(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with subprocess.Popen(
+        [sys.executable, "-c", OWNER], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as owner:
+        assert owner.stdout.readline() == b"open\n"
+        started = psutil.Process(owner.pid).children(recursive=True)
+        owner.kill()
+    assert len(started) > 1 and survivors(started) == []
+
+
+def test_a_missing_or_broken_chromium_is_a_configuration_failure(evidence, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path))
+    with pytest.raises(Failure, match=r"No Chromium.*playwright install"), open_browser(evidence, Stop()):
+        pass
+
+    downloaded = tmp_path / "chromium-1200/chrome-linux64/chrome"
+    for program in (downloaded, tmp_path / "chromium"):
+        program.parent.mkdir(parents=True, exist_ok=True)
+        program.write_text("#!/bin/sh\necho libnss3 is missing >&2\nexit 127\n")
+        program.chmod(0o755)
+        assert find_chromium() == str(program)
+    with pytest.raises(Failure, match="libnss3 is missing") as caught, open_browser(evidence, Stop()):
+        pass
+    assert caught.value.cause == "configuration"
