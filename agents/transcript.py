@@ -114,8 +114,8 @@ class Transcript:
             "\n\n".join(entry["text"] for entry in reversed(self.turn_results())) if quote_results else ""
         )
         parts = [
-            "You are partway through this work: the conversation was restarted to keep it short. Nothing that "
-            "you did is undone. retrieve_context returns any earlier message by number. The latest:",
+            "You are partway through this work: the conversation was restarted to keep it short. Nothing "
+            "that you did is undone. retrieve_context returns any earlier message by number. The latest:",
             "\n".join(index),
             f"The results of your last calls:\n{clip(latest, RECAP_TAIL)}" if latest else "",
             "\n\n".join(["Still to be dealt with:", *open_notes]) if open_notes else "",

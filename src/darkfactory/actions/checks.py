@@ -43,7 +43,7 @@ def _run(context: Context, workspace: Workspace, sandbox: Sandbox, command: str)
 
     def reports() -> dict[str, int]:
         patterns = (PYTEST_REPORT, *config.reports)
-        found = (path for pattern in patterns for path in glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+        found = (path for pattern in patterns for path in glob.glob(pattern, root_dir=root, recursive=True))
         return {path: (root / path).lstat().st_mtime_ns for path in found}
 
     before = reports()

@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 from darkfactory.actions.briefs import brief, preload, surroundings, task_text
 from darkfactory.actions.context import Context
 from darkfactory.actions.gate import weakenings
+from darkfactory.actions.saving import CODER_WORKSPACE, Occupancy
 from darkfactory.actions.workspace import Broken, Workspace, ending_of
 from darkfactory.adapters.sandbox import Sandbox
 from darkfactory.agents.editing import WorkTree, editing_tools
@@ -24,7 +25,6 @@ from darkfactory.core.installers import MANIFESTS, is_plain_install
 from darkfactory.core.results import Reason, Work
 from darkfactory.core.spec import BASELINE, OPEN_ITEMS
 
-CODER_WORKSPACE = "coder"
 USUAL_COMMAND_SECONDS = 300
 
 
@@ -64,18 +64,16 @@ class _Desk:
         self._workspace = Workspace.named(context, CODER_WORKSPACE)
         self._tree = WorkTree(self._workspace.checkout)
         self._base = CommitTree(context.clone, context.run.source.commit)
-        self._record = self._workspace.folder / "attempt.json"
-        self._attempt = [key, len(self.task.attempts), self.task.head]
+        self._occupancy = Occupancy(self._workspace.folder, self.task)
         self._written: set[str] = set()
         self._warning = ""
         self._resume_or_prepare()
 
     def _resume_or_prepare(self) -> None:
-        record = json.loads(self._record.read_text()) if self._record.exists() else {}
-        if record.get("attempt") == self._attempt:
-            self._written = set(record["written"])
+        if (written := self._occupancy.written()) is not None:
+            self._written = written
             return
-        self._record.unlink(missing_ok=True)
+        self._occupancy.vacate()
         self._workspace.reset(self.task.head)
         try:
             self._workspace.install(self.task.head)
@@ -85,10 +83,8 @@ class _Desk:
         self._remember()
 
     def _remember(self) -> None:
-        draft = self._record.with_suffix(".draft")
-        draft.write_text(json.dumps({"attempt": self._attempt, "written": sorted(self._written)}))
-        draft.replace(self._record)
         self._workspace.checkout.exclude(self._leftovers(self._run.base_checks.generated))
+        self._occupancy.note(self._written)
 
     def _leftovers(self, paths: tuple[str, ...]) -> list[str]:
         """Of what the checks write by themselves, the part that the agent has not touched on purpose."""

@@ -1,8 +1,8 @@
 """Turning what a person brings into a run, or into one clear message. Nothing here spends money."""
 
 import os
+import random
 import re
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ from darkfactory.core.pricing import PRICES
 MAX_REQUEST_CHARACTERS = 300_000
 MAX_REPOSITORIES = 200
 MAX_URGENCY = 1000
+_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,10 @@ class Submission:
     parent: str | None = None
 
 
-def new_run_id() -> str:
-    # Never all digits, and without the characters that people misread.
-    return secrets.choice("abcdefghjkmnpqrstuvwxyz") + secrets.token_hex(4)[:7]
+def new_run_id(seed: str | None = None) -> str:
+    """Eight characters that are easy to read out, and never look like a number."""
+    choice = random.Random(seed).choice
+    return choice(_LETTERS) + "".join(choice(_LETTERS + "23456789") for _ in range(7))
 
 
 def prepare(home: Home, submission: Submission) -> Requested:

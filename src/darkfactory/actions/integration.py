@@ -1,17 +1,14 @@
 """Everything that changes git or the forge. Each handler looks before it acts, so it can be repeated."""
 
-import json
-
-from darkfactory.actions.coding import CODER_WORKSPACE, commit_for
+from darkfactory.actions.coding import commit_for
 from darkfactory.actions.context import Context
 from darkfactory.actions.intake import repository_config
-from darkfactory.actions.settings import Home
+from darkfactory.actions.saving import save_work
 from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Moved
-from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.core.actions import Adopt, Integrate, Land, ObserveBase, Publish, Shelve
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Adopted, BaseObserved, Landing, Published, Shelved
-from darkfactory.core.snapshot import Snapshot, TaskState
+from darkfactory.core.snapshot import TaskState
 
 
 def publish(context: Context, action: Publish) -> Published | Adopted:
@@ -69,22 +66,6 @@ def shelve(context: Context, action: Shelve) -> Shelved:
     return Shelved(task=task.key)
 
 
-def save_work(home: Home, run: Snapshot, task: TaskState) -> str:
-    """The task's latest state as a commit, uncommitted edits included. It stays in the factory's clone."""
-    clone, folder = home.forge(run.source.repo).clone, home.work(run.id) / CODER_WORKSPACE
-    name, record = f"{run.id}-{task.key}", folder / "attempt.json"
-    if record.exists() and json.loads(record.read_text())["attempt"] == [
-        task.key,
-        len(task.attempts),
-        task.head,
-    ]:
-        tree = Checkout(clone, folder).snapshot()
-        if tree != clone.tree_id(task.head):
-            clone.keep(name, clone.commit(tree, [task.head], f"Unfinished: {task.task.title}"))
-    saved = clone.find(f"refs/kept/{name}")
-    return saved if saved and clone.contains(saved, task.head) else task.head
-
-
 def observe_base(context: Context, _: ObserveBase) -> BaseObserved:
     run, forge, clone = context.run, context.forge, context.clone
     commit = forge.fetch(run.source.branch)
@@ -96,8 +77,9 @@ def observe_base(context: Context, _: ObserveBase) -> BaseObserved:
     if not clone.contains(commit, run.source.commit):
         raise Failure(
             "configuration",
-            f"{run.source.branch} was rewritten: it no longer contains {run.source.commit[:12]}, on which this run "
-            "was built. Merging would bring back what was removed. Restore the branch, or start a new run.",
+            f"{run.source.branch} was rewritten: it no longer contains {run.source.commit[:12]}, on which "
+            "this run was built. Merging would bring back what was removed. Restore the branch, or start a "
+            "new run.",
         )
     if clone.contains(run.head, commit):
         return BaseObserved(commit=commit, config=config)

@@ -28,6 +28,11 @@ from darkfactory.core.spec_reader import build_spec
 
 MAX_SPEC_CHARACTERS = 200_000
 MAX_QUESTIONS = 8
+_SEVERAL = (
+    "The most relevant first: {names}. Every path, in tools and citations, starts with one of these names. "
+    "Below are the guides and files of {first}. Read the CLAUDE.md and AGENTS.md files of any other that you "
+    "use, and its darkfactory.toml if it has one."
+)
 
 
 class Commentary(Contract):
@@ -104,12 +109,7 @@ class _Desk:
             draft=spec.markdown if spec else "",
             draft_problems="\n".join(readiness.problems(spec, traced=True)) if spec else "",
             decisions="" if spec else self._decisions(),
-            repositories=(
-                f"The most relevant first: {names}. Every path, in tools and citations, starts with one of these "
-                f"names. Below are the guides and files of {self._context.run.source.name}. Read the CLAUDE.md "
-                "and AGENTS.md files of any other that you use, and its darkfactory.toml if it has one."
-            )
-            * several,
+            repositories=_SEVERAL.format(names=names, first=self._context.run.source.name) * several,
             **surroundings(self._first, self._first),
             configuration=self._configuration(),
         )

@@ -125,8 +125,8 @@ def task(run: Snapshot, task: TaskState) -> Record:
         section("What was tried", bullets(tried)),
         section("What stands against it", _listed(standing)),
         "Retry gives it more attempts and passes on your guidance. To continue from a commit of your own, "
-        f"which is checked and reviewed like any other, retry with that commit. The work so far is {task.head}; "
-        f"`darkfactory export {run.id}` copies it into your repository.",
+        "which is checked and reviewed like any other, retry with that commit. "
+        f"`darkfactory export {run.id}` shows how to fetch the work so far.",
     )
     why = "is blocked" if task.blocked else f"was rejected {attempts_spent(task)} times"
     waivable = [each.id for each in standing if each.waivable]

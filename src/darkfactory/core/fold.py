@@ -202,7 +202,7 @@ def _move_base(run: Snapshot, fact: facts.BaseObserved) -> None:
     elif fact.merged:
         if run.active:
             run.active.state = "superseded"
-        goal = f"The branch {run.source.branch} has moved on. Make this run's work and its changes work together."
+        goal = f"The branch {run.source.branch} has moved on. Make its changes and this run's work together."
         title = f"Merge {run.source.branch}"
         task = _add_task(run, Task(key="base-update", title=title, goal=goal, criteria=()), "update")
         task.state, task.base, task.conflicts = "active", fact.merged, fact.conflicts

@@ -61,6 +61,8 @@ class Policy(Contract):
     """How long to back off before a person is asked."""
     quota_seconds: PositiveFloat = 300
     """How often to try again while credit is exhausted."""
+    concurrent_runs: PositiveInt = 4
+    """Further runs queue, by urgency and then by age."""
     protected: Patterns = ()
     """Gitignore patterns whose changes need a person's authority, besides CI files."""
 

@@ -68,7 +68,7 @@ class TaskState:
     base: str = ""
     """What its diff is taken against."""
     parents: tuple[str, ...] = ()
-    """What its next commit is built on. Each attempt replaces the last, so rejected work leaves no history."""
+    """What its next commit is built on. An attempt replaces the last, so rejected work leaves no history."""
     conflicts: tuple[str, ...] = ()
     attempts: list[Attempt] = field(default_factory=list)
     submissions: int = 0

@@ -35,12 +35,12 @@ class Lease:
     def renew(self) -> None:
         with self.database.writing() as connection:
             self.fence(connection)
-            change_run(connection, self.run_id, expires_at=time.time() + LEASE_SECONDS)
+            change_run(connection, self.run_id, leased_at=time.time())
 
     def release(self) -> None:
         mine = (col(RunRow.id) == self.run_id, col(RunRow.epoch) == self.epoch)
         with self.database.writing() as connection:
-            released = {"holder": None, "epoch": self.epoch + 1, "expires_at": time.time()}
+            released = {"holder": None, "epoch": self.epoch + 1, "leased_at": time.time()}
             connection.execute(update(RunRow).where(*mine).values(released))
 
 
@@ -54,7 +54,7 @@ def acquire(database: Database, run_id: str, flow_run_id: str | None = None) -> 
             run_id,
             epoch=row.epoch + 1,
             holder=_identity(os.getpid()),
-            expires_at=time.time() + LEASE_SECONDS,
+            leased_at=time.time(),
             flow_run_id=flow_run_id or row.flow_run_id,
         )
     return Lease(database, run_id, row.epoch + 1)
@@ -62,7 +62,7 @@ def acquire(database: Database, run_id: str, flow_run_id: str | None = None) -> 
 
 def is_held(row: RunRow) -> bool:
     """A holder on this machine that has died need not be waited for."""
-    if row.holder is None or row.expires_at < time.time():
+    if row.holder is None or row.leased_at + LEASE_SECONDS < time.time():
         return False
     host, pid, _ = row.holder.rsplit(" ", 2)
     return host != socket.gethostname() or _identity(int(pid)) == row.holder

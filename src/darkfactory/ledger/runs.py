@@ -83,7 +83,12 @@ class Ledger:
     def untidied(self) -> list[RunRow]:
         return self.rows(col(RunRow.tidied).is_(False))
 
+    def exists(self, run_id: str) -> bool:
+        return bool(self.rows(col(RunRow.id) == run_id))
+
     def find(self, prefix: str) -> str:
+        if self.exists(prefix):
+            return prefix
         found = self.rows(col(RunRow.id).startswith(prefix, autoescape=True), limit=5) if prefix else []
         if len(found) > 1:
             raise InputError(f"'{prefix}' could mean {', '.join(row.id for row in found)}. Give more of it.")

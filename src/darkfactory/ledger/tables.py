@@ -20,7 +20,8 @@ class RunRow(Table, table=True):
     tidied: bool = Field(default=False, index=True)
     epoch: int = 0
     holder: str | None = None
-    expires_at: float = 0
+    leased_at: float = 0
+    """When the lease was last taken, renewed or released."""
     flow_run_id: str | None = None
     wakes: int = 0
     fruitless_wakes: int = 0

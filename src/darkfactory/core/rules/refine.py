@@ -45,7 +45,7 @@ def _trust_setup(run: Snapshot) -> list[Action]:
 
 
 def _repair_config(run: Snapshot) -> list[Action]:
-    """The agent could not try the commands that it proposed, so it hears of a failure before a person does."""
+    """The agent could not try its proposed commands, so it hears of a failure before a person does."""
     note_id = f"baseline-{run.baselines}"
     if not run.baseline or note_id in run.heard or run.baselines > CONFIG_REPAIRS or run.base_wanted:
         return []

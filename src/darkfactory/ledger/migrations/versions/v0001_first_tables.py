@@ -21,7 +21,7 @@ def upgrade() -> None:
     op.create_table(
         "runs",
         sa.Column("id", sa.String, primary_key=True),
-        *_required(sa.Float, "created_at", "expires_at", "woken_at"),
+        *_required(sa.Float, "created_at", "leased_at", "woken_at"),
         *_required(sa.Integer, "urgency", "epoch", "wakes", "fruitless_wakes"),
         *_required(sa.Boolean, "ended", "tidied"),
         sa.Column("due_at", sa.Float),

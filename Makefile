@@ -1,0 +1,22 @@
+BIN := .venv/bin
+
+.PHONY: demo test lint setup pin
+
+demo: setup
+	@$(BIN)/darkfactory demo
+
+test: lint
+	$(BIN)/pytest -q -n 3 --dist loadscope
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup:
+	@sh scripts/setup.sh
+
+pin: setup
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate --output-file requirements.txt pyproject.toml

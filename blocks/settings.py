@@ -1,0 +1,63 @@
+"""The operator's settings as Prefect blocks. A block named "default" takes the place of the environment."""
+
+from typing import TypeVar
+
+from prefect.blocks.core import Block
+from prefect.client.orchestration import get_client
+from prefect.exceptions import ObjectNotFound
+from pydantic import ConfigDict
+
+from darkfactory.actions.settings import Operator, operator_from_environment
+from darkfactory.adapters.model.access import ModelAccess
+from darkfactory.adapters.sandbox.settings import SandboxSettings
+from darkfactory.core.contract import Contract
+from darkfactory.core.policy import Policy
+
+BLOCK_NAME = "default"
+_EDITABLE = ConfigDict(frozen=False, extra="allow", defer_build=False)
+
+Value = TypeVar("Value", bound=Contract)
+
+
+class ModelBlock(Block, ModelAccess):
+    """Where Dark Factory's models are served, and the credentials. Name it "default"."""
+
+    model_config = _EDITABLE
+    _block_type_name = "Dark Factory Model"
+
+
+class PolicyBlock(Block, Policy):
+    """Dark Factory's models, budgets and protected paths. Name it "default"."""
+
+    model_config = _EDITABLE
+    _block_type_name = "Dark Factory Policy"
+
+
+class SandboxBlock(Block, SandboxSettings):
+    """How Dark Factory runs repository code. Name it "default"."""
+
+    model_config = _EDITABLE
+    _block_type_name = "Dark Factory Sandbox"
+
+
+BLOCKS = (ModelBlock, PolicyBlock, SandboxBlock)
+
+
+def load_operator() -> Operator:
+    fallback = operator_from_environment()
+    with get_client(sync_client=True) as client:
+
+        def saved(block: type[Block], otherwise: Value) -> Value:
+            try:
+                document = client.read_block_document_by_name(BLOCK_NAME, block.get_block_type_slug())
+            except ObjectNotFound:
+                return otherwise
+            contract = type(otherwise)
+            given = {name: value for name, value in document.data.items() if name in contract.model_fields}
+            return contract.model_validate(given)
+
+        return Operator(
+            policy=saved(PolicyBlock, fallback.policy),
+            sandbox=saved(SandboxBlock, fallback.sandbox),
+            model=saved(ModelBlock, fallback.model),
+        )

@@ -1,0 +1,36 @@
+"""What is deployed, and on what schedule."""
+
+from typing import Any
+
+from prefect import Flow
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.deployments.runner import RunnerDeployment
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from darkfactory.blocks.settings import BLOCKS
+from darkfactory.flows.deliver import deliver
+from darkfactory.flows.reconcile import reconcile
+from darkfactory.flows.steer import steer
+
+POOL = "darkfactory"
+NIGHTLY = "0 3 * * *"
+FLOWS: dict[str, Flow[..., Any]] = {flow.name: flow for flow in (deliver, steer, reconcile)}
+
+
+def deploy(job_template: dict[str, Any]) -> None:
+    with get_client(sync_client=True) as client:
+        client.create_work_pool(
+            WorkPoolCreate(name=POOL, type=POOL, base_job_template=job_template), overwrite=True
+        )
+    for block in BLOCKS:
+        block.register_type_and_schema()
+    for name, flow in FLOWS.items():
+        RunnerDeployment.from_flow(
+            flow,
+            name=name,
+            schedule=Cron(NIGHTLY, slug="nightly") if flow is reconcile else None,
+            work_pool_name=POOL,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        ).apply()

@@ -1,0 +1,46 @@
+"""The Prefect server, as a child of `up`. It is given a listening socket, and ends when its input closes."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from typing import Any
+
+import uvicorn
+from prefect.server.database.configurations import AioSqliteConfiguration
+from prefect.server.database.dependencies import set_database_config
+from prefect.settings import get_current_settings
+from sqlalchemy.ext.asyncio import AsyncSession
+
+SHUTDOWN_SECONDS = 5
+
+
+class WriteLockFirst(AioSqliteConfiguration):
+    """Beside another writer, SQLite at once fails a transaction that reads and then writes."""
+
+    def begin_transaction(self, session: AsyncSession, with_for_update: bool = False) -> Any:
+        return super().begin_transaction(session, with_for_update=True)
+
+
+def _end_with_parent() -> None:
+    sys.stdin.read()
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(SHUTDOWN_SECONDS)
+    os._exit(1)
+
+
+def main() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    url = get_current_settings().server.database.connection_url
+    assert url is not None
+    set_database_config(WriteLockFirst(connection_url=url.get_secret_value()))
+    from prefect.server.api.server import create_app
+
+    config = uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=1)
+    uvicorn.Server(config).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
+
+
+if __name__ == "__main__":
+    main()

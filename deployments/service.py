@@ -1,0 +1,86 @@
+"""What `up` does once its server is starting: deploy, then work and reconcile until stopped."""
+
+import subprocess
+import time
+from collections.abc import Callable
+
+import anyio
+from prefect.client.orchestration import get_client
+from pydantic import ValidationError
+
+from darkfactory.actions.intake import check_operator
+from darkfactory.actions.settings import Operator, operator_from_environment
+from darkfactory.blocks.settings import load_operator
+from darkfactory.core.errors import Failure, InputError
+from darkfactory.deployments.definitions import POOL, deploy
+from darkfactory.deployments.station import Beacon, Station
+from darkfactory.deployments.worker import ForkingWorker, recover
+from darkfactory.flows.reconcile import sweep
+
+SWEEP_SECONDS = 0.5
+SETTINGS_SECONDS = 5
+
+
+def serve(
+    station: Station, beacon: Beacon, server: subprocess.Popen[bytes], say: Callable[[str], None]
+) -> None:
+    def check_server() -> None:
+        if server.poll() is not None:
+            raise Failure("configuration", f"The Prefect server has stopped. Its log is {station.log}")
+
+    with get_client(sync_client=True) as client:
+        while client.api_healthcheck() is not None:
+            check_server()
+            time.sleep(0.1)
+    deploy(ForkingWorker.get_default_base_job_template())
+    recover()
+    keeper = _Keeper(station, beacon, say)
+    keeper.look_at_settings()
+    say(f"Dark Factory is up at {beacon.url}\nSign in with the password {station.password}")
+
+    async def work_and_reconcile() -> None:
+        async with anyio.create_task_group() as group:
+            group.start_soon(lambda: ForkingWorker(POOL, name=POOL).start(printer=lambda *_: None))
+            while server.poll() is None:
+                await anyio.to_thread.run_sync(keeper.tick, abandon_on_cancel=True)
+                await anyio.sleep(SWEEP_SECONDS)
+            group.cancel_scope.cancel()
+
+    anyio.run(work_and_reconcile)
+    check_server()
+
+
+class _Keeper:
+    def __init__(self, station: Station, beacon: Beacon, say: Callable[[str], None]) -> None:
+        self._station, self._beacon, self._say = station, beacon, say
+        self._looked = 0.0
+        self._sound: Operator | None = None
+        self._said: list[str] = []
+
+    def tick(self) -> None:
+        try:
+            lines = sweep(self._station.home)
+            if time.monotonic() > self._looked + SETTINGS_SECONDS:
+                self.look_at_settings()
+        except Exception as error:  # the next tick tries again
+            lines = [f"Could not reconcile: {error}"]
+        for line in lines:
+            if line not in self._said:
+                self._say(line)
+        self._said = lines
+
+    def look_at_settings(self) -> None:
+        """So that `run` can refuse at once, without the seconds that it takes to import Prefect."""
+        self._looked, problem = time.monotonic(), None
+        try:
+            if (operator := load_operator()) != self._sound:
+                check_operator(operator)
+                self._sound = operator
+        except (InputError, ValidationError) as error:
+            problem = str(error)
+        state = {"ready": True, "problem": problem, "uses_blocks": self._sound != operator_from_environment()}
+        if (beacon := self._beacon.model_copy(update=state)) != self._beacon:
+            self._beacon = beacon
+            self._station.signal(beacon)
+            if problem:
+                self._say(f"No run can start yet. {problem}")

@@ -1,0 +1,132 @@
+"""The embedded Prefect installation: its secrets, its settings, and whether it is running."""
+
+import base64
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from darkfactory.actions.settings import Home
+from darkfactory.core.contract import Contract
+from darkfactory.core.errors import Failure, InputError
+
+DEFAULT_PORT = 4200
+USER = "factory"
+
+
+class Beacon(Contract):
+    """What `up` tells the other commands."""
+
+    url: str
+    pid: int
+    ready: bool = False
+    uses_blocks: bool = False
+    problem: str | None = None
+    """Why no run could start with its settings."""
+
+
+class Station:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.folder = home.path / "prefect"
+        self.folder.mkdir(exist_ok=True)
+        self.log = home.path / "server.log"
+        self._beacon = home.path / "server.json"
+        self._lock = FileLock(home.path / "server.lock")
+
+    @property
+    def password(self) -> str:
+        return f"{USER}:{self._secret('password', secrets.token_urlsafe(18))}"
+
+    def _secret(self, name: str, fresh: str) -> str:
+        path = self.home.path / name
+        if not path.exists():
+            draft = path.with_suffix(".draft")
+            draft.touch(mode=0o600)
+            draft.write_text(fresh)
+            draft.replace(path)
+        return path.read_text().strip()
+
+    def last_beacon(self) -> Beacon | None:
+        return Beacon.model_validate_json(self._beacon.read_bytes()) if self._beacon.exists() else None
+
+    def running(self) -> Beacon | None:
+        try:
+            with self._lock.acquire(timeout=0):
+                return None
+        except Timeout:
+            return self.last_beacon()
+
+    def await_ready(self) -> Beacon:
+        while beacon := self.running():
+            if beacon.ready:
+                return beacon
+            time.sleep(0.1)
+        raise Failure("configuration", f"Dark Factory stopped while it was starting. See {self.log}")
+
+    def signal(self, beacon: Beacon) -> None:
+        draft = self._beacon.with_suffix(".draft")
+        draft.write_text(beacon.model_dump_json())
+        draft.replace(self._beacon)
+
+    @contextmanager
+    def occupied(self) -> Iterator[None]:
+        try:
+            self._lock.acquire(timeout=1)
+        except Timeout:
+            where = f" at {beacon.url}" if (beacon := self.last_beacon()) else ""
+            raise InputError(
+                f"Dark Factory is already running{where}. `darkfactory down` stops it."
+            ) from None
+        try:
+            self._beacon.unlink(missing_ok=True)
+            yield
+        finally:
+            self._lock.release()
+
+    def enter(self, url: str) -> None:
+        """Point this process at the embedded server, whatever the user's own Prefect settings say."""
+        for name in [name for name in os.environ if name.upper().startswith("PREFECT_")]:
+            del os.environ[name]
+        os.environ |= {
+            "DARKFACTORY_HOME": str(self.home.path),
+            "PREFECT_HOME": str(self.folder),
+            "PREFECT_API_URL": f"{url}/api",
+            "PREFECT_API_AUTH_STRING": self.password,
+            "PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(self.home.results),
+            "PREFECT_WORKER_QUERY_SECONDS": "0.25",
+            "PREFECT_WORKER_PREFETCH_SECONDS": "0",
+            "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
+            "DO_NOT_TRACK": "1",
+            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+            "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+        }
+        for name in ("NO_PROXY", "no_proxy"):
+            os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+        # Prefect also reads prefect.toml, pyproject.toml and .env from the current folder.
+        os.chdir(self.folder)
+
+    def server_environment(self, url: str) -> dict[str, str]:
+        key = self._secret("encryption.key", base64.urlsafe_b64encode(secrets.token_bytes(32)).decode())
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC_", "AWS_", "GITLAB_"))
+        }
+        return inherited | {
+            "PREFECT_SERVER_API_AUTH_STRING": self.password,
+            "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
+            "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": url,
+            "PREFECT_SERVER_ENCRYPTION_KEY": key,
+            "PREFECT_SERVER_UI_API_URL": f"{url}/api",
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(self.folder / "ui"),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
+            "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "60",
+        }
+
+    def link(self, flow_run_id: str | None) -> str | None:
+        beacon = self.last_beacon()
+        return f"{beacon.url}/v2/runs/flow-run/{flow_run_id}" if beacon and flow_run_id else None

@@ -1,0 +1,76 @@
+"""A Prefect worker that forks each flow run from a process which has already imported everything."""
+
+import logging
+import multiprocessing
+import os
+import threading
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskStatus
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterState, FlowRunFilterStateType
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.exceptions import Abort, Pause
+from prefect.flow_engine import run_flow
+from prefect.states import Crashed, Scheduled
+from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
+
+from darkfactory.deployments.definitions import FLOWS, POOL
+
+
+class Ended(BaseWorkerResult):
+    pass
+
+
+class ForkingWorker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
+    type = POOL
+    job_configuration = BaseJobConfiguration
+
+    async def run(
+        self,
+        flow_run: FlowRun,
+        configuration: BaseJobConfiguration,
+        task_status: TaskStatus[int] | None = None,
+    ) -> Ended:
+        flow = await self.client.read_flow(flow_run.flow_id)
+        process = multiprocessing.get_context("forkserver").Process(target=_run, args=(flow.name, flow_run))
+        await anyio.to_thread.run_sync(process.start)
+        try:
+            if task_status and process.pid:
+                task_status.started(process.pid)
+            await anyio.wait_readable(process.sentinel)
+        finally:
+            process.kill()
+            process.join()
+        return Ended(identifier=str(process.pid), status_code=process.exitcode or 0)
+
+
+def _run(name: str, flow_run: FlowRun) -> None:
+    # Its own session keeps Ctrl-C from it. It is ended abruptly instead, which every step survives.
+    os.setsid()
+    threading.Thread(target=_end_with_worker, daemon=True).start()
+    try:
+        with suppress(Pause, Abort):
+            run_flow(FLOWS[name], flow_run=flow_run, return_type="state")
+    finally:
+        logging.shutdown()
+
+
+def _end_with_worker() -> None:
+    worker = multiprocessing.parent_process()
+    assert worker is not None
+    worker.join()
+    os._exit(1)
+
+
+def recover() -> None:
+    """At start-up, flow runs that Prefect believes to be running belong to a worker that is gone."""
+    types = FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING])
+    with get_client(sync_client=True) as client:
+        ours = {client.read_deployment_by_name(f"{name}/{name}").id: name for name in FLOWS}
+        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter(state=FlowRunFilterState(type=types))):
+            if run.deployment_id and ours.get(run.deployment_id) == "deliver":
+                client.set_flow_run_state(run.id, Scheduled(name="Restarting"), force=True)
+            elif run.deployment_id in ours or run.parent_task_run_id:
+                client.set_flow_run_state(run.id, Crashed(message="Dark Factory was stopped."), force=True)

@@ -1,0 +1,141 @@
+"""The same decisions as the forms, and the directions that answer no form."""
+
+from typing import Annotated, Any
+
+import typer
+
+from darkfactory.actions import people
+from darkfactory.actions.settings import Home
+from darkfactory.cli.dialogue import ask_questions, commands_for, present, read_answer
+from darkfactory.cli.terminal import Name, RunId, say, who
+from darkfactory.core.errors import InputError
+from darkfactory.core.facts import Asked, Choice, Decided, Directed
+from darkfactory.deployments.station import Station
+
+commands = typer.Typer()
+Text = Annotated[str, typer.Argument(metavar="TEXT")]
+
+
+class _Open:
+    """A run as it stands now. A decision is bound to what it was asking at this moment."""
+
+    def __init__(self, prefix: str, name: str | None) -> None:
+        self._home, self._by = Home(), who(name)
+        self.run = self._home.ledger.snapshot(self._home.ledger.find(prefix))
+
+    def asking(self, choice: Choice) -> Asked:
+        run = self.run
+        if run.asking is None:
+            state = f"was {run.outcome}" if run.outcome else "is not waiting for a decision"
+            raise InputError(f"Run {run.id} {state}, so there is nothing to {choice}.")
+        if choice not in run.asking.choices:
+            raise InputError(
+                f"Run {run.id} is asking: {run.asking.title}. Use:\n{commands_for(run.id, run.asking)}"
+            )
+        return run.asking
+
+    def decide(self, choice: Choice, **details: Any) -> None:
+        decision = Decided(asking=self.asking(choice).id, choice=choice, by=self._by, via="cli", **details)
+        people.decide(self._home, self.run.id, decision)
+        self._confirm(choice)
+
+    def direct(self, **details: Any) -> None:
+        direction = Directed(by=self._by, **details)
+        people.direct(self._home, self.run.id, direction)
+        self._confirm(direction.verb)
+
+    def _confirm(self, verb: str) -> None:
+        idle = verb not in ("cancel", "reject") and not Station(self._home).running()
+        say(f"Recorded for {self.run.id}: {verb}.{' `darkfactory up` continues the run.' * idle}")
+
+
+@commands.command()
+def answer(
+    run_id: RunId,
+    answers: Annotated[
+        list[str] | None, typer.Argument(help="For each question, a number or your own text.")
+    ] = None,
+    recommended: Annotated[bool, typer.Option("--recommended", help="Take every recommendation.")] = False,
+    name: Name = None,
+) -> None:
+    """Answer the open questions. With no answers given, it asks."""
+    opened = _Open(run_id, name)
+    questions = opened.asking("answer").questions
+    if answers and (recommended or len(answers) != len(questions)):
+        raise InputError(
+            f"Give one answer for each of the {len(questions)} questions, or only --recommended."
+        )
+    if recommended:
+        answers = [question.recommended for question in questions]
+    chosen = tuple(map(read_answer, questions, answers)) if answers else ask_questions(questions)
+    opened.decide("answer", answers=chosen)
+
+
+@commands.command()
+def approve(
+    run_id: RunId,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not show it and ask first.")] = False,
+    name: Name = None,
+) -> None:
+    """Approve the spec, a protected change or the final merge."""
+    opened = _Open(run_id, name)
+    if not yes:
+        present(opened.asking("approve"))
+        typer.confirm("Approve?", abort=True)
+    opened.decide("approve")
+
+
+@commands.command()
+def revise(run_id: RunId, text: Text, name: Name = None) -> None:
+    """Send back what is waiting for approval, saying what should change."""
+    _Open(run_id, name).decide("revise", text=text)
+
+
+@commands.command()
+def reject(run_id: RunId, text: Text = "", name: Name = None) -> None:
+    """Refuse the open decision, which ends the run. Its work is kept."""
+    _Open(run_id, name).decide("reject", text=text)
+
+
+@commands.command()
+def retry(
+    run_id: RunId,
+    text: Annotated[str, typer.Argument(metavar="[GUIDANCE]")] = "",
+    from_commit: Annotated[str, typer.Option(metavar="REV", help="Continue from your own commit.")] = "",
+    name: Name = None,
+) -> None:
+    """Try again after an escalation, with more budget, or stop waiting out an outage."""
+    opened = _Open(run_id, name)
+    if opened.run.asking or text or from_commit:
+        opened.decide("retry", text=text, commit=from_commit)
+    else:
+        opened.direct(verb="retry")
+
+
+@commands.command()
+def waive(
+    run_id: RunId,
+    names: Annotated[list[str], typer.Argument(metavar="ID...", help="As the escalation names them.")],
+    reason: Annotated[str, typer.Option(help="The final approver sees it.")],
+    name: Name = None,
+) -> None:
+    """Let a named finding, scenario or check pass, for one commit."""
+    _Open(run_id, name).decide("waive", waived=tuple(names), text=reason)
+
+
+@commands.command()
+def amend(run_id: RunId, text: Text, name: Name = None) -> None:
+    """Change an approved spec. The new version needs its own approval; merged tasks stay."""
+    _Open(run_id, name).direct(verb="amend", text=text)
+
+
+@commands.command()
+def steer(run_id: RunId, text: Text, name: Name = None) -> None:
+    """Give the working agent a new instruction. It cannot change an approved spec."""
+    _Open(run_id, name).direct(verb="steer", text=text)
+
+
+@commands.command()
+def cancel(run_id: RunId, name: Name = None) -> None:
+    """Stop a run for good. Its work is kept."""
+    _Open(run_id, name).direct(verb="cancel")

@@ -1,0 +1,29 @@
+"""The `darkfactory` command."""
+
+import sys
+
+import typer
+
+from darkfactory.cli import deciding, reporting, serving, starting
+from darkfactory.cli.terminal import complain
+from darkfactory.core.errors import Failure, InputError
+
+app = typer.Typer(
+    help="From a vague request to a specified, reviewed and accepted change.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (starting, reporting, deciding, serving):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        complain(str(error))
+        sys.exit(2)
+    except Failure as error:
+        complain(str(error))
+        sys.exit(1)
