@@ -6,15 +6,43 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
 
 from darkfactory.core.contract import Contract, Text, explain
 from darkfactory.core.errors import InputError
 
 CONFIG_FILE = "darkfactory.toml"
 MAX_CONFIG_BYTES = 100_000
+_KEYS = (
+    "It takes the lists setup, build, checks, reports and docs, and below them the tables [env], "
+    "[services.NAME] (start, ready) and [uat] (seed, start, health)."
+)
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$")]
+
+
+def _passable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("holds a NUL character, which no process can be given")
+    return text
+
+
+def _as_text(value: object) -> object:
+    """Only whole numbers: 3.10 would become 3.1, and programs differ on how to spell true."""
+    if isinstance(value, bool | float):
+        raise ValueError("put this value in quotes")
+    return str(value) if isinstance(value, int) else value
+
+
+def _a_list(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('must be a list, as in ["…"]')
+    return value
+
+
+Passable = Annotated[str, AfterValidator(_passable)]
+Command = Annotated[Text, AfterValidator(_passable)]
+Commands = Annotated[tuple[Command, ...], BeforeValidator(_a_list)]
 
 
 def matching(patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
@@ -28,38 +56,40 @@ def _usable(patterns: tuple[str, ...]) -> tuple[str, ...]:
     return patterns
 
 
-Patterns = Annotated[tuple[Text, ...], AfterValidator(_usable)]
+Patterns = Annotated[tuple[Text, ...], BeforeValidator(_a_list), AfterValidator(_usable)]
 
 
 class Service(Contract):
-    start: Text
+    start: Command
     """Runs in the foreground."""
-    ready: Text
+    ready: Command
     """Succeeds once the service is up."""
 
 
 class Uat(Contract):
-    seed: str = ""
-    """Loads fresh data before the application starts."""
-    start: Text
+    seed: Passable = ""
+    """Creates the schema and any example data, before the application starts."""
+    start: Command
     """Serves the application in the foreground on 127.0.0.1:$PORT."""
     health: Annotated[str, StringConstraints(pattern=r"^/[!-~]*$")] = "/"
     """A path that answers below 400 once it is up."""
 
 
 class Config(Contract):
-    setup: tuple[Text, ...] = ()
+    setup: Commands = ()
     """Installs dependencies into the checkout. The only commands with network access."""
-    build: tuple[Text, ...] = ()
+    build: Commands = ()
     """Runs for every commit, before the checks."""
-    checks: tuple[Text, ...] = ()
+    checks: Commands = ()
     """Tests and linters. Each must exit 0."""
-    reports: tuple[Text, ...] = ()
-    """JUnit files that the checks write. Not needed for pytest."""
+    reports: Commands = ()
+    """Optional: JUnit files that the checks write. Those of pytest are found anyway."""
     docs: Patterns = ("/README*", "/CHANGELOG*", "/CHANGES*", "/docs/", "/doc/", "/mkdocs.yml")
     """Gitignore patterns for documentation, which the application never reads."""
-    env: dict[Name, Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(default_factory=dict)
+    env: dict[Name, Annotated[Passable, BeforeValidator(_as_text)]] = Field(default_factory=dict)
+    """Variables for every command. No secrets."""
     services: dict[Name, Service] = Field(default_factory=dict)
+    """Databases and the like, by name, started before the checks and the application."""
     uat: Uat | None = None
     """Leave out only when there is no web application."""
 
@@ -86,9 +116,8 @@ def read_config(content: bytes, origin: str = CONFIG_FILE) -> Config:
         return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise InputError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{origin} is not valid TOML: {error}. Correct it and try again.") from None
     except ValidationError as error:
         problems = explain(error).replace("\n", "; ")
-        keys = ", ".join(Config.model_fields)
-        raise InputError(f"{origin} needs correcting: {problems}. Its keys are {keys}.") from None
+        raise InputError(f"{origin} needs correcting: {problems}. {_KEYS}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{origin} is not valid TOML: {error}. Correct it and try again.") from None

@@ -4,24 +4,27 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from darkfactory.core.contract import Contract, Text
+from darkfactory.core.markup import one_line
 
 Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,59}$")]
 Texts = Annotated[
     tuple[Text, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 Reason = Annotated[str, BeforeValidator(lambda value: value or ""), StringConstraints(strip_whitespace=True)]
+Line = Annotated[Text, StringConstraints(max_length=500), AfterValidator(one_line)]
+"""Shown in a list or a form, where a second line could pose as another entry."""
 
 
 class Question(Contract):
-    text: Text
-    context: str = ""
+    text: Line
+    context: Annotated[Reason, StringConstraints(max_length=1000), AfterValidator(one_line)] = ""
     """Why the repository cannot settle it, in a sentence."""
-    options: tuple[Text, ...] = Field(min_length=2, max_length=5)
+    options: tuple[Line, ...] = Field(min_length=2, max_length=5)
     """Concrete, short alternatives. The form adds a free answer itself."""
-    recommended: Text
+    recommended: Line
     """One of the options, word for word."""
 
     @model_validator(mode="after")
@@ -35,7 +38,7 @@ class Question(Contract):
 
 class Task(Contract):
     key: Key
-    title: Text
+    title: Line
     """The commit subject: imperative, under 70 characters."""
     goal: Text
     non_goals: Texts = ()
@@ -122,7 +125,7 @@ class Review(Contract):
 
 class Scenario(Contract):
     key: Key
-    criteria: Texts = Field(min_length=1)
+    criteria: Texts
     kind: Literal["new", "regression"]
     given: Text
     when: Text
@@ -138,7 +141,13 @@ class Scenarios(Contract):
     """Criteria that no browser or HTTP client can observe: id to reason."""
 
     def problems(self, criteria: Collection[str], met: Collection[str]) -> list[str]:
+        """`met` are the criteria whose scenarios stand from an earlier version of the spec."""
         problems = _coverage(self.scenarios, criteria, {*met, *self.unobservable}, "scenario")
+        again = [scenario.key for scenario in self.scenarios if set(scenario.criteria) <= set(met)]
+        if again := again + [name for name in self.unobservable if name in met]:
+            problems.append(
+                f"Leave out what is only about criteria that you were not given: {', '.join(again)}."
+            )
         if unknown := [name for name in self.unobservable if name not in criteria]:
             problems.append(f"Unknown criteria: {', '.join(unknown)}.")
         return problems
