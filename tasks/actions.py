@@ -7,8 +7,8 @@ from typing import Any
 from prefect import task
 from prefect.context import TaskRunContext
 
+from darkfactory.actions.baseline import baseline_key
 from darkfactory.actions.context import Context
-from darkfactory.actions.gate import baseline_key
 from darkfactory.actions.handlers import handle
 from darkfactory.core.actions import RunBaseline
 from darkfactory.core.facts import Baselined, Fact, read_fact, write_fact

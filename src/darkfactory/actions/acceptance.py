@@ -9,6 +9,7 @@ from pydantic import Field, WithJsonSchema
 from darkfactory.actions.application import running
 from darkfactory.actions.briefs import brief
 from darkfactory.actions.context import Context
+from darkfactory.actions.installing import BaseBroken
 from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.adapters.browser import Browser, Session, open_browser
 from darkfactory.agents.loop import Job
@@ -43,7 +44,7 @@ def replay(context: Context, action: Replay) -> Replayed | AppDown:
         with open_browser(context.home.evidence, context.stop) as browser:
             played = {key: _play(context, browser, scripts[key].script) for key in action.scenarios}
     except Broken as broken:
-        return AppDown(product=action.product, check=broken.check)
+        return _down(context, action.product, broken)
     return Replayed(product=action.product, played=played)
 
 
@@ -70,7 +71,19 @@ def write_script(context: Context, action: WriteScript) -> Scripted | AppDown:
                 job, Scripted, f"{action.scenario}/{action.product[:12]}/v{len(run.approved)}"
             )
     except Broken as broken:
-        return AppDown(product=action.product, check=broken.check)
+        return _down(context, action.product, broken)
+
+
+def _down(context: Context, product: str, broken: Broken) -> AppDown:
+    """The change is to blame only if the base commit's application still starts, or never did."""
+    run = context.run
+    if (at_base := run.base_checks.application) and at_base.verdict == "passed":
+        try:
+            with running(Workspace.named(context, "control"), run.source.commit):
+                pass
+        except Broken as too:
+            raise BaseBroken(too) from None
+    return AppDown(product=product, check=broken.check)
 
 
 class _Bench:
@@ -86,7 +99,7 @@ class _Bench:
     @cached_property
     def _session(self) -> Session:
         workspace = Workspace.named(self._context, "browsed")
-        application = self._stack.enter_context(running(self._context, workspace, self._context.run.head))
+        application = self._stack.enter_context(running(workspace, self._context.run.head))
         return self._stack.enter_context(self._browser.session(application.url))
 
     def brief(self) -> str:
@@ -120,7 +133,7 @@ def _play(context: Context, browser: Browser, script: Script) -> Played:
     """On an instance of its own, so that no script depends on another."""
     workspace = Workspace.named(context, "clean")
     with (
-        running(context, workspace, context.run.head) as application,
+        running(workspace, context.run.head) as application,
         browser.session(application.url) as session,
     ):
         played = session.play(script.steps)

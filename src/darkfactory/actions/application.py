@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from darkfactory.actions.context import Context
+from darkfactory.actions.installing import fresh
 from darkfactory.actions.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
@@ -19,11 +19,11 @@ class Application:
 
 
 @contextmanager
-def running(context: Context, workspace: Workspace, commit: str) -> Iterator[Application]:
+def running(workspace: Workspace, commit: str) -> Iterator[Application]:
     """Raises `Broken` if it does not come up."""
-    uat = context.run.config.uat
+    uat = workspace.context.run.config.uat
     assert uat is not None
-    with workspace.fresh(commit) as sandbox:
+    with fresh(workspace, commit) as sandbox:
         workspace.require(sandbox, [uat.seed])
         port = sandbox.free_port()
         with sandbox.bridge(port) as outer:

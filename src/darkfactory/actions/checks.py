@@ -1,10 +1,11 @@
 """Running a repository's checks on a clean checkout."""
 
 import glob
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from darkfactory.actions.context import Context
+from darkfactory.actions.installing import fresh
 from darkfactory.actions.workspace import Workspace, check_from
 from darkfactory.adapters.junit import read_report
 from darkfactory.adapters.sandbox import Sandbox
@@ -13,50 +14,46 @@ from darkfactory.agents.tools import Refused
 from darkfactory.core.facts import Check
 
 PYTEST_REPORT = ".darkfactory-report.xml"
+_STOPPED_EARLY = re.compile(r"^!+ (stopping after|Interrupted|xdist\.|.*Exit:)", re.MULTILINE)
 
 
-def run_checks(
-    context: Context,
-    workspace: Workspace,
-    commit: str,
-    commands: Sequence[str],
-    *,
-    excuse: Callable[[Check], Check] = lambda check: check,
-    inspect: Callable[[], None],
-) -> list[Check]:
-    """`inspect` may look at the checkout once the checks have run. Raises `Broken` if they cannot."""
-    with workspace.fresh(commit) as sandbox:
-        checks = [excuse(_run(context, workspace, sandbox, command)) for command in commands]
-    inspect()
-    for index, check in enumerate(checks):
-        if check.verdict == "failed" and "limit]" not in check.output[-200:]:
-            # From a clean checkout again: a formatter or a snapshot test passes on what it has just written.
-            with workspace.fresh(commit) as sandbox:
-                again = excuse(_run(context, workspace, sandbox, check.command))
-            if again.verdict != "failed":
-                checks[index] = check.model_copy(update={"verdict": "flaky"})
-    return checks
+def run_checks(workspace: Workspace, commit: str, commands: Sequence[str]) -> list[Check]:
+    """The checkout stays as the checks left it. Raises `Broken` if they cannot run."""
+    with fresh(workspace, commit) as sandbox:
+        return [_run(workspace, sandbox, command) for command in commands]
 
 
-def _run(context: Context, workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
-    config, root = context.run.config, workspace.checkout.tree
+def second_chance(
+    workspace: Workspace, commit: str, check: Check, excuse: Callable[[Check], Check] = lambda check: check
+) -> Check:
+    """Tells a flaky check from a failing one. One that was killed at a limit is not worth another wait."""
+    check = excuse(check)
+    if check.verdict != "failed" or check.exit_code is None:
+        return check
+    # From a clean checkout again: a formatter or a snapshot test passes on what it has just written.
+    [again] = map(excuse, run_checks(workspace, commit, [check.command]))
+    return check if again.verdict == "failed" else again.model_copy(update={"verdict": "flaky"})
 
-    def reports() -> dict[str, int]:
-        patterns = (PYTEST_REPORT, *config.reports)
-        found = (path for pattern in patterns for path in glob.glob(pattern, root_dir=root, recursive=True))
-        return {path: (root / path).lstat().st_mtime_ns for path in found}
 
-    before = reports()
-    options = f'{config.env.get("PYTEST_ADDOPTS", "")} --junitxml="{sandbox.workspace / PYTEST_REPORT}"'
-    outcome = sandbox.run(
-        command, timeout=context.run.policy.command_seconds, env={"PYTEST_ADDOPTS": options}
-    )
+def _run(workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
+    run = workspace.context.run
+    before = _reports(workspace)
+    options = f'{run.config.env.get("PYTEST_ADDOPTS", "")} --junitxml="{sandbox.workspace / PYTEST_REPORT}"'
+    outcome = sandbox.run(command, timeout=run.policy.command_seconds, env={"PYTEST_ADDOPTS": options})
     tests: dict[str, str] = {}
-    for path, written in reports().items():
+    for path, written in _reports(workspace).items():
         if written != before.get(path) and outcome.ending == "exited":
             with suppress(Refused):
                 tests |= read_report(WorkTree(workspace.checkout).read(path) or b"") or {}
     sandbox.run(f"rm -rf {PYTEST_REPORT}", timeout=60)
     failed = tuple(name for name, result in tests.items() if result == "failed")
-    counts = {"tests_run": sum(result != "skipped" for result in tests.values()), "failed_tests": failed}
-    return check_from(command, outcome).model_copy(update=counts)
+    stopped_early = not outcome.ok and _STOPPED_EARLY.search(outcome.output)
+    ran = 0 if stopped_early else sum(result != "skipped" for result in tests.values())
+    return check_from(command, outcome).model_copy(update={"tests_run": ran, "failed_tests": failed})
+
+
+def _reports(workspace: Workspace) -> dict[str, int]:
+    """When each was written."""
+    root, patterns = workspace.checkout.tree, (PYTEST_REPORT, *workspace.context.run.config.reports)
+    found = (path for pattern in patterns for path in glob.glob(pattern, root_dir=root, recursive=True))
+    return {path: (root / path).lstat().st_mtime_ns for path in found}

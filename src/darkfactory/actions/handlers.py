@@ -6,6 +6,7 @@ from typing import Any
 from darkfactory.actions import (
     acceptance,
     admission,
+    baseline,
     coding,
     gate,
     integration,
@@ -24,7 +25,7 @@ _HANDLERS: dict[type[actions.Action], Callable[[Context, Any], Fact]] = {
     actions.MakePlan: planning.make_plan,
     actions.WriteScenarios: planning.write_scenarios,
     actions.Code: coding.code,
-    actions.RunBaseline: gate.run_baseline,
+    actions.RunBaseline: baseline.run_baseline,
     actions.Gate: gate.run_gate,
     actions.Judge: reviews.judge,
     actions.WriteScript: acceptance.write_script,

@@ -29,11 +29,14 @@ def whose_turn(home: Home, limit: int) -> list[RunRow]:
 
 def tidy(home: Home, run: Snapshot) -> None:
     """After a run has ended. Unmerged work is saved first, and its published refs stay."""
-    if run.active:
-        save_work(home, run, run.active)
+    for task in run.tasks:
+        if task.base and task.state != "merged":
+            save_work(home, run, task)
     if run.outcome == "merged":
-        for ref, commit in run.published.items():
-            home.forge(run.source.repo).withdraw(ref, commit)
+        # A superseded task's ref may be the only one that holds a person's commit.
+        spared = {run.ref(task) for task in run.tasks if task.pushed_to and task.state != "merged"}
+        for ref in run.published.keys() - spared:
+            home.forge(run.source.repo).withdraw(ref, run.published[ref])
     remove(home.work(run.id))
     home.ledger.change(run.id, tidied=True)
     home.ledger.forget(run.id)

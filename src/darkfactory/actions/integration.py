@@ -1,9 +1,9 @@
 """Everything that changes git or the forge. Each handler looks before it acts, so it can be repeated."""
 
-from darkfactory.actions.coding import commit_for
 from darkfactory.actions.context import Context
-from darkfactory.actions.intake import repository_config
-from darkfactory.actions.saving import save_work
+from darkfactory.actions.saving import keep, save_work
+from darkfactory.actions.sources import repository_config
+from darkfactory.actions.submitting import commit_for
 from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Moved
 from darkfactory.core.actions import Adopt, Integrate, Land, ObserveBase, Publish, Shelve
 from darkfactory.core.errors import Failure
@@ -28,22 +28,34 @@ def integrate(context: Context, action: Integrate) -> Published | Adopted:
 
 
 def _push(context: Context, task: TaskState, ref: str) -> Published | Adopted:
-    run, clone = context.run, context.clone
+    run = context.run
+    # A push that a crash kept from being recorded leaves one of these on the ref.
+    our_own = {attempt.head for each in run.tasks for attempt in each.attempts if attempt.author != "person"}
     expected = run.published.get(ref)
-    try:
-        context.forge.publish(ref, task.head, expected)
-    except Moved as moved:
-        ours = task.head
-        if expected and not clone.contains(ours, expected) and clone.contains(moved.commit, expected):
-            # They built on an attempt that has been replaced since, so that attempt is the common ground.
-            ours = clone.commit(clone.tree_id(ours), [expected], "The latest attempt")
-        merge = clone.merge(ours, moved.commit, "Merge")
-        message = f"{task.task.title}\n\nTakes in {moved.commit}, which was pushed to its branch."
-        head = commit_for(context, (*task.parents, moved.commit), clone.tree_id(merge.commit), message)
-        clone.keep(f"{run.id}/{task.key}/{head}", head)
-        return Adopted(task=task.key, commit=moved.commit, head=head, conflicts=merge.conflicts, ref=ref)
+    while True:
+        try:
+            context.forge.publish(ref, task.head, expected)
+            break
+        except Moved as moved:
+            if moved.commit not in our_own and not context.clone.contains(task.head, moved.commit):
+                return _take_in(context, task, ref, moved.commit)
+            expected = moved.commit
     location = context.forge.published_ref(ref)
     return Published(task=task.key, ref=ref, head=task.head, location=location, integrated=ref == run.ref())
+
+
+def _take_in(context: Context, task: TaskState, ref: str, theirs: str) -> Adopted:
+    """Someone else's commit is never overwritten. It joins the task, which is then judged again."""
+    clone, ours = context.clone, task.head
+    built_on = [attempt.head for attempt in task.attempts if clone.contains(theirs, attempt.head)]
+    if built_on and not clone.contains(ours, built_on[-1]):
+        # They built on an attempt that has been replaced since, so that attempt is the common ground.
+        ours = commit_for(context, (built_on[-1], *task.parents), clone.tree_id(ours), "The latest attempt")
+    merge = clone.merge(ours, theirs, "Merge")
+    message = f"{task.task.title}\n\nTakes in {theirs}, which was pushed to its branch."
+    head = commit_for(context, (*task.parents, theirs), clone.tree_id(merge.commit), message)
+    keep(clone, context.run, task.key, head)
+    return Adopted(task=task.key, commit=theirs, head=head, conflicts=merge.conflicts, ref=ref)
 
 
 def adopt(context: Context, action: Adopt) -> Adopted:
@@ -51,17 +63,17 @@ def adopt(context: Context, action: Adopt) -> Adopted:
     save_work(context.home, context.run, task)
     head = commit = context.forge.fetch_commit(action.revision)
     conflicts: tuple[str, ...] = ()
-    for parent in task.parents:
+    for parent in (parent for parent in task.parents if parent != task.given):
         merge = clone.merge(head, parent, f"{task.task.title}\n\nContinues from {commit}.")
         head, conflicts = merge.commit, (*conflicts, *merge.conflicts)
-    clone.keep(f"{context.run.id}/{task.key}/{head}", head)
+    keep(clone, context.run, task.key, head)
     return Adopted(task=task.key, commit=commit, head=head, conflicts=conflicts)
 
 
 def shelve(context: Context, action: Shelve) -> Shelved:
     run, task = context.run, context.run.task(action.task)
     save_work(context.home, run, task)
-    if published := run.published.get(run.ref(task)):
+    if (published := run.published.get(run.ref(task))) and not task.pushed_to:
         context.forge.withdraw(run.ref(task), published)
     return Shelved(task=task.key)
 
@@ -84,7 +96,7 @@ def observe_base(context: Context, _: ObserveBase) -> BaseObserved:
     if clone.contains(run.head, commit):
         return BaseObserved(commit=commit, config=config)
     merge = clone.merge(run.head, commit, f"Merge {run.source.branch}\n\nDark-Factory-Run: {run.id}")
-    clone.keep(f"{run.id}/base/{merge.commit}", merge.commit)
+    keep(clone, run, "base", merge.commit)
     return BaseObserved(commit=commit, merged=merge.commit, conflicts=merge.conflicts, config=config)
 
 

@@ -1,6 +1,7 @@
 """Recording what people decide. The command line and the forms both end here; the first to commit wins."""
 
 from darkfactory.actions.settings import Home
+from darkfactory.adapters.masking import Masker
 from darkfactory.core.decisions import check_decision, check_direction
 from darkfactory.core.facts import Decided, Directed
 from darkfactory.core.reducer import is_landing
@@ -9,14 +10,19 @@ from darkfactory.core.reducer import is_landing
 def decide(home: Home, run_id: str, decision: Decided) -> None:
     run = home.ledger.snapshot(run_id)
     check_decision(run, decision)
+    decision = Masker.from_environment().masked(decision)
     if decision.commit:
         # A branch may move before the run gets to it. The decision is about where it stands now.
-        commit = home.forge(run.source.repo).fetch_commit(decision.commit)
+        forge = home.forge(run.source.repo)
+        commit = forge.fetch_commit(decision.commit)
+        if forge.clone.git.attempt("merge-base", commit, run.head).returncode:
+            raise InputError(f"{commit[:12]} shares no history with this run. Build on {run.source.branch}.")
         decision = decision.model_copy(update={"commit": commit})
     home.ledger.append(run_id, decision, check=lambda latest: check_decision(latest, decision))
 
 
 def direct(home: Home, run_id: str, direction: Directed) -> None:
+    direction = Masker.from_environment().masked(direction)
     home.ledger.append(
         run_id, direction, check=lambda run: check_direction(run, direction, landing=is_landing(run))
     )

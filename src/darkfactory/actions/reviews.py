@@ -23,7 +23,10 @@ def judge(context: Context, action: Judge) -> Reviewed:
     def opening() -> str:
         assert attempt.gate
         paths = [change.path for change in clone.changes(task.base, action.head)]
-        findings = "\n".join(map(str, earlier[-1].reviews[action.role].findings)) if earlier else ""
+        findings = since = ""
+        if earlier:
+            findings = "\n".join(map(str, earlier[-1].reviews[action.role].findings)) or "None."
+            since = clip(clone.diff(earlier[-1].head, action.head), PAGE)
         return brief(
             spec=run.spec.markdown_without(OPEN_ITEMS, BASELINE, "UAT"),
             guides=guides(CommitTree(clone, run.source.commit), paths),
@@ -32,11 +35,11 @@ def judge(context: Context, action: Judge) -> Reviewed:
                 f"{each.command}: {each.verdict.replace('_', ' ')}" for each in attempt.gate.checks
             ),
             weakened_tests="\n".join(weakenings(attempt)),
+            not_committed_because_the_checks_write_them="\n".join(attempt.left_out),
+            files_that_had_merge_conflicts="\n".join(task.conflicts),
             diff=pages[0] or "The change is empty.",
-            your_earlier_findings=findings or "None." * bool(earlier),
-            changed_since_your_review=clip(clone.diff(earlier[-1].head, action.head), PAGE)
-            if earlier
-            else "",
+            your_earlier_findings=findings,
+            changed_since_your_review=since,
         )
 
     def submit(review: Review) -> Review:

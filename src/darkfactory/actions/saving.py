@@ -5,6 +5,7 @@ from pathlib import Path
 
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.checkout import Checkout
+from darkfactory.adapters.git.clone import Clone
 from darkfactory.core.snapshot import Snapshot, TaskState
 
 CODER_WORKSPACE = "coder"
@@ -31,13 +32,20 @@ class Occupancy:
         draft.replace(self._path)
 
 
+def keep(clone: Clone, run: Snapshot, subject: str, commit: str) -> None:
+    """Under a name of its own, so that later work never displaces it."""
+    clone.keep(f"{run.id}/{subject}/{commit}", commit)
+
+
 def save_work(home: Home, run: Snapshot, task: TaskState) -> str:
     """The task's latest state as a commit. It has not passed the gate, so it stays in the factory's clone."""
     clone, folder = home.forge(run.source.repo).clone, home.work(run.id) / CODER_WORKSPACE
-    name = f"{run.id}-{task.key}"
+    latest = f"{run.id}-{task.key}"
     if Occupancy(folder, task).written() is not None:
-        tree = Checkout(clone, folder).snapshot()
+        tree, commit = Checkout(clone, folder).snapshot(), task.head
         if tree != clone.tree_id(task.head):
-            clone.keep(name, clone.commit(tree, [task.head], f"Unfinished: {task.task.title}"))
-    saved = clone.find(f"refs/kept/{name}")
+            commit = clone.commit(tree, [task.head], f"Unfinished: {task.task.title}")
+            keep(clone, run, task.key, commit)
+        clone.keep(latest, commit)
+    saved = clone.find(f"refs/kept/{latest}")
     return saved if saved and clone.contains(saved, task.head) else task.head

@@ -1,14 +1,13 @@
 """What a person is asked, and what they are shown so that they can decide."""
 
 from collections.abc import Sequence
-from difflib import unified_diff
 
 from darkfactory.core import dossier
 from darkfactory.core.actions import Record, Step
 from darkfactory.core.facts import Asked, Choice, Failed, Topic
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
-from darkfactory.core.snapshot import Snapshot, TaskState
-from darkfactory.core.verdicts import Objection, attempts_spent, objections
+from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
+from darkfactory.core.verdicts import Objection, attempts_spent, needs_person, objections
 
 _APPROVAL: tuple[Choice, ...] = ("approve", "revise", "reject")
 _CONFIG_ORIGINS = {
@@ -79,13 +78,12 @@ def baseline(run: Snapshot) -> Record:
 
 def spec(run: Snapshot) -> Record:
     draft = run.spec_draft
-    before = run.last_shown.markdown if run.last_shown else draft.spec.markdown
-    changes = list(unified_diff(before.splitlines(), draft.spec.markdown.splitlines(), n=1, lineterm=""))[2:]
+    changes = draft.spec.changes_since(run.last_shown or draft.spec)
     text = paragraphs(
         f"Version {len(run.approved) + 1} ({draft.digest[:12]}), for {inline(run.source.name)} "
         f"on {inline(run.source.branch)} at {run.source.commit[:12]}.",
-        section("What changed", fenced("\n".join(changes), "diff") if changes else ""),
-        section("Before you approve", bullets([*run.requested.notices, *dossier.gaps(run)])),
+        section("What changed", fenced(changes, "diff") if changes else ""),
+        section("Before you approve", bullets([*run.requested.notices, *draft.notices, *dossier.gaps(run)])),
         draft.spec.markdown,
         section("Where your document went", bullets(f"{part}: {to}" for part, to in draft.coverage.items())),
         section(
@@ -115,23 +113,30 @@ def protected(run: Snapshot, task: TaskState, paths: Sequence[str]) -> Record:
 
 def task(run: Snapshot, task: TaskState) -> Record:
     standing = objections(task.last) if task.last else []
-    tried = [
-        f"{attempt.head[:12]}: {attempt.work.summary} Objections: {len(objections(attempt))}."
-        for attempt in task.attempts
-    ]
+    why, retry = "is blocked", "Retry gives it more attempts and passes on your guidance."
+    if task.last and not task.blocked:
+        if needs_person(task.last):
+            why = "is held by something that the agent cannot mend"
+            retry = "No attempt was spent. Retry runs the gate again; with guidance, it goes to the agent."
+        else:
+            why = f"was rejected {dossier.times(attempts_spent(task))}"
     text = paragraphs(
         f"**{inline(task.task.title)}**",
         section("The agent says", fenced(task.blocked) if task.blocked else ""),
-        section("What was tried", bullets(tried)),
+        section("What was tried", bullets(map(_tried, task.attempts))),
         section("What stands against it", _listed(standing)),
-        "Retry gives it more attempts and passes on your guidance. To continue from a commit of your own, "
+        f"{retry} To continue from a commit of your own, "
         "which is checked and reviewed like any other, retry with that commit. "
         f"`darkfactory export {run.id}` shows how to fetch the work so far.",
     )
-    why = "is blocked" if task.blocked else f"was rejected {attempts_spent(task)} times"
     waivable = [each.id for each in standing if each.waivable]
     choices: tuple[Choice, ...] = ("retry", "waive", "amend", "reject")
     return _ask(run, "task", task.head, f"The task {task.key} {why}", text, choices, waivable)
+
+
+def _tried(attempt: Attempt) -> str:
+    against = "; ".join(clip(each.headline, 200) for each in objections(attempt)[:5])
+    return f"{attempt.head[:12]}: {clip(attempt.work.summary, 600)} Objections: {against or 'none'}"
 
 
 def uat(run: Snapshot, failures: Sequence[Objection]) -> Record:

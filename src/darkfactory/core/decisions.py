@@ -2,9 +2,10 @@
 
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Decided, Directed
+from darkfactory.core.installers import unusual_setup
 from darkfactory.core.results import Task
 from darkfactory.core.snapshot import Answer, Note, Progress, Snapshot, TaskState, Waiver
-from darkfactory.core.verdicts import attempts_allowed, attempts_spent, objections
+from darkfactory.core.verdicts import attempts_allowed, attempts_spent, needs_person, objections
 
 MAX_COMMENT = 20_000
 _NEEDS_TEXT = {
@@ -115,7 +116,7 @@ def _answer(run: Snapshot, asking: Asked, decision: Decided) -> None:
 def _approve(run: Snapshot, asking: Asked) -> None:
     match asking.topic:
         case "setup":
-            run.trusted_setup |= set(run.config.setup)
+            run.trusted_setup |= set(unusual_setup(run.config))
         case "spec":
             _freeze(run)
         case "protected":
@@ -126,8 +127,7 @@ def _approve(run: Snapshot, asking: Asked) -> None:
 
 
 def _freeze(run: Snapshot) -> None:
-    earlier = run.approved[-1].spec.criteria if run.approved else ()
-    unchanged = {criterion.id for criterion in run.spec.criteria if criterion in earlier}
+    unchanged = run.spec.unchanged_since(run.approved[-1].spec) if run.approved else set()
     run.scenarios = {key: kept for key, kept in run.scenarios.items() if set(kept.criteria) <= unchanged}
     run.unobservable = {name: why for name, why in run.unobservable.items() if name in unchanged}
     run.scripts = {key: script for key, script in run.scripts.items() if key in run.scenarios}
@@ -141,7 +141,7 @@ def _revise(run: Snapshot, asking: Asked, decision: Decided) -> None:
         goal = f"{decision.by} reviewed the finished change and asks:\n{decision.text}"
         key = f"revision-{run.askings}"
         task = Task(key=key, title="Address the final approver's comment", goal=goal, criteria=())
-        run.tasks.append(TaskState(task, "revision"))
+        run.tasks.append(TaskState(task, "revision", len(run.approved)))
     else:
         text = f'{decision.by} was asked "{asking.title}" and sent it back:\n{decision.text}'
         run.inbox.append(Note(asking.id, text))
@@ -166,16 +166,7 @@ def _retry(run: Snapshot, asking: Asked, decision: Decided) -> None:
     note = Note(asking.id, f"{decision.by} asks you to try again. {decision.text}".strip())
     match asking.topic:
         case "failure":
-            progress = run.progress.setdefault(asking.subject, Progress())
-            exhausted = {failed.exhausted for _, failed in progress.failures}
-            run.budget_extensions += "run" in exhausted
-            if run.active:
-                run.active.budget_extensions += "task" in exhausted
-            # The fix may be another model or a price, so the operator's policy is pinned anew.
-            run.admitted &= all(failed.cause != "configuration" for _, failed in progress.failures[-1:])
-            progress.failures.clear()
-            progress.starts = 0
-            progress.guidance.append(note)
+            _retry_failure(run, asking.subject, note)
         case "baseline":
             run.base_wanted = True
         case "landing":
@@ -188,10 +179,38 @@ def _retry(run: Snapshot, asking: Asked, decision: Decided) -> None:
             run.acceptance.fix_ordered = True
             run.inbox += [note] if decision.text else []
         case "task":
-            assert run.active
-            run.active.extensions += attempts_spent(run.active) >= attempts_allowed(run, run.active)
-            run.active.blocked, run.active.offered_commit = "", decision.commit
-            run.inbox += [note] if decision.text or not decision.commit else []
+            _retry_task(run, decision, note)
+
+
+def _retry_failure(run: Snapshot, slot: str, note: Note) -> None:
+    progress = run.progress.setdefault(slot, Progress())
+    for _, failed in progress.failures[-1:]:
+        run.budget_extensions += failed.exhausted == "run"
+        if run.active:
+            run.active.budget_extensions += failed.exhausted == "task"
+        # The fix may be another model or a price, so the operator's policy is pinned anew.
+        run.admitted &= failed.cause != "configuration"
+        # What stopped this action stopped those beside it too, and one decision answers for all.
+        if failed.exhausted or failed.cause in ("configuration", "transient"):
+            for other in run.progress.values():
+                if any((f.cause, f.exhausted) == (failed.cause, failed.exhausted) for _, f in other.failures):
+                    other.failures.clear()
+    progress.failures.clear()
+    progress.starts = 0
+    progress.guidance.append(note)
+
+
+def _retry_task(run: Snapshot, decision: Decided, note: Note) -> None:
+    task = run.active
+    assert task
+    if attempts_spent(task) >= attempts_allowed(run, task):
+        task.extensions += 1
+    if not (decision.text or decision.commit or task.blocked) and task.last and needs_person(task.last):
+        # The agent has nothing to mend and nothing new to hear, so only the gate runs again.
+        task.last.gate, task.last.waivers = None, task.last.review_waivers
+    elif decision.text or not decision.commit:
+        run.inbox.append(note)
+    task.blocked, task.offered_commit = "", decision.commit
 
 
 def _waive(run: Snapshot, asking: Asked, decision: Decided) -> None:
@@ -209,6 +228,6 @@ def _waive(run: Snapshot, asking: Asked, decision: Decided) -> None:
         assert task and task.last
         for objection in objections(task.last):
             if objection.id in decision.waived:
-                task.last.waivers[objection.id] = waiver(objection.text.splitlines()[0], task.head)
+                task.last.waivers[objection.id] = waiver(objection.headline, task.head)
         if not objections(task.last):
             task.blocked = ""

@@ -1,9 +1,12 @@
 """The evidence for a finished change, as its final approver reads it."""
 
-from darkfactory.core.markup import bullets, fenced, inline, paragraphs, section
+from darkfactory.core.facts import Check
+from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
 from darkfactory.core.policy import REVIEWERS
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState, Waiver
 from darkfactory.core.verdicts import attempts_spent
+
+TESTS_NAMED = 10
 
 
 def gaps(run: Snapshot) -> list[str]:
@@ -15,10 +18,7 @@ def gaps(run: Snapshot) -> list[str]:
         found.append("No application is configured under [uat], so no acceptance test runs.")
     for check in run.base_checks.faults:
         if check.comparable:
-            names = ", ".join(check.failed_tests[:10])
-            found.append(
-                f"{len(check.failed_tests)} tests already fail on the base and stay excused: {names}"
-            )
+            found.append(f"These tests already fail on the base, and are excused: {_failing(check)}")
         elif check is run.base_checks.application:
             last_words = check.output.strip().splitlines()[-1:]
             found.append(" ".join(["The application does not start on the base commit.", *last_words]))
@@ -26,25 +26,30 @@ def gaps(run: Snapshot) -> list[str]:
 
 
 def evidence(run: Snapshot) -> str:
-    merged = [(task, task.last) for task in run.tasks if task.state == "merged" and task.last]
+    merged = run.integrated
     waivers = [*(w for _, last in merged for w in last.waivers.values()), *run.acceptance.waivers.values()]
     return paragraphs(
         f"**{inline(run.spec.title)}**",
+        _asked_again(run),
         f"Head {run.head[:12]} contains {inline(run.source.branch)} at {run.source.commit[:12]}. "
         f"To read it, in {inline(run.source.name)}:",
         fenced(f"git diff {run.source.commit[:12]} {run.head[:12]}  # {run.location}"),
-        section("Not verified", bullets([*gaps(run), *map(_waived, waivers)])),
+        section("Not verified", bullets([*gaps(run), *_still_failing(run), *map(_waived, waivers)])),
         section(
             "Acceptance", bullets(_criterion(run, item.id) for item in run.spec.criteria if run.config.uat)
         ),
         section("Tasks", bullets(_task(task, last) for task, last in merged)),
         section("Changes to tests", bullets(line for _, last in merged for line in weakenings(last))),
         section("Flaky checks", bullets(dict.fromkeys(line for task in run.tasks for line in _flaky(task)))),
+        section(
+            "Not committed, because the checks write them",
+            bullets(dict.fromkeys(path for _, last in merged for path in last.left_out)),
+        ),
         section("Minor findings", bullets(line for _, last in merged for line in _minor(last))),
         section(
             "Protected files that a person allowed", bullets(sorted({path for path, _ in run.authorised}))
         ),
-        section("Proposed for later", bullets(f"{each.title}. {each.reason}" for each in run.proposals)),
+        section("Proposed for later", bullets(_proposals(run))),
         section("Linked runs", bullets(f"{name}: {linked}" for name, linked in run.linked.items())),
     )
 
@@ -52,6 +57,42 @@ def evidence(run: Snapshot) -> str:
 def weakenings(attempt: Attempt) -> list[str]:
     reason = attempt.work.test_changes_reason
     return [f"{change}. Reason given: {reason}" for change in (attempt.gate.weakened if attempt.gate else ())]
+
+
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+def _asked_again(run: Snapshot) -> str:
+    if not run.merge_approved:
+        return ""
+    return (
+        f"{run.merge_approved[:12]} was approved, but {inline(run.source.branch)} moved before it could "
+        "land. This head holds both, and needs its own approval."
+    )
+
+
+def _failing(check: Check) -> str:
+    more = len(check.failed_tests) - TESTS_NAMED
+    return ", ".join(check.failed_tests[:TESTS_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _still_failing(run: Snapshot) -> list[str]:
+    """Tests that passed in the baseline, and were excused later because they failed without the change."""
+    at_base = {name for check in run.base_checks.faults for name in check.failed_tests}
+    checks = [check for _, last in run.integrated[-1:] if last.gate for check in last.gate.checks]
+    return [
+        f"These tests fail, as they did before the last task: {_failing(check)}"
+        for check in checks
+        if not at_base.issuperset(check.failed_tests)
+    ]
+
+
+def _proposals(run: Snapshot) -> list[str]:
+    return [
+        f"{run.id}/{number}: {each.title.rstrip('.')}. {clip(each.reason, 1000)}"
+        for number, each in enumerate(run.proposals, 1)
+    ]
 
 
 def _waived(waiver: Waiver) -> str:
@@ -71,7 +112,7 @@ def _criterion(run: Snapshot, name: str) -> str:
 def _task(task: TaskState, last: Attempt) -> str:
     assert last.gate
     passed = "checks run" if last.author == "merge" else "checks and both reviews done"
-    reworked = f", reworked {spent} time{'s' * (spent > 1)}" if (spent := attempts_spent(task)) else ""
+    reworked = f", reworked {times(spent)}" if (spent := attempts_spent(task)) else ""
     return f"{task.task.title} ({task.key}, {last.head[:12]}): {last.gate.size}; {passed}{reworked}"
 
 

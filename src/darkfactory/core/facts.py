@@ -44,6 +44,8 @@ class Requested(Contract):
     request: str
     document: str = ""
     """A document that is not a spec in our own form. It goes whole to the requirements agent."""
+    background: str = ""
+    """For a linked run: the approved change that it belongs with."""
     spec: Spec | None = None
     notices: tuple[str, ...] = ()
     sources: tuple[Source, ...]
@@ -55,7 +57,7 @@ class Requested(Contract):
 
 class Link(Contract):
     repository: str
-    request: str
+    request: str = Field(min_length=1, max_length=20_000)
     """What is needed there, complete enough to stand alone."""
 
 
@@ -69,6 +71,7 @@ class Draft(Contract):
     linked: tuple[Link, ...] = ()
     coverage: dict[str, str] = Field(default_factory=dict)
     """Where each part of the person's document went."""
+    notices: tuple[str, ...] = ()
 
     @property
     def digest(self) -> str:
@@ -93,6 +96,8 @@ class Failed(Contract):
     retry_after: float = 0
     exhausted: Literal["run", "task"] | None = None
     """The lifetime budget that ran out, if one did."""
+    progressed: bool = False
+    """Work got done before it, so it does not continue an earlier outage."""
 
 
 class Said(Contract):
@@ -116,7 +121,10 @@ class Check(Contract):
     verdict: Literal["passed", "flaky", "failed", "known_failures", "waived"]
     output: str = ""
     stored: str | None = None
+    exit_code: int | None = 0
+    """None if it was killed at a limit."""
     tests_run: int = 0
+    """Zero without a report, or if the suite stopped early."""
     failed_tests: tuple[str, ...] = ()
 
     @property
@@ -171,6 +179,8 @@ class Coded(Contract):
     work: Work
     head: str | None
     """None when the work is blocked, or when the documentation needed no change."""
+    left_out: tuple[str, ...] = ()
+    """Files in the workspace that turned out to be written by the checks, and so are not in `head`."""
 
 
 class Adopted(Contract):
@@ -181,12 +191,14 @@ class Adopted(Contract):
     head: str
     conflicts: tuple[str, ...] = ()
     ref: str | None = None
-    """The published ref on which the commit was found."""
+    """The published ref on which the commit was found. None if it came with a decision."""
 
 
 class Fault(Contract):
     text: str
     waivable: bool = True
+    for_person: bool = False
+    """The agent neither caused it nor can mend it."""
 
 
 class Gated(Contract):
@@ -196,7 +208,7 @@ class Gated(Contract):
     checks: tuple[Check, ...]
     weakened: tuple[str, ...]
     protected: dict[str, str]
-    """The blob of each changed protected path; empty for a deletion."""
+    """Names the content of each changed protected path, in every commit that would be pushed."""
     protected_diff: str
     product: str
     """Names the tree, less the documentation."""

@@ -1,11 +1,12 @@
 """From a run's facts to its snapshot."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from darkfactory.core import facts
 from darkfactory.core.decisions import apply_decision, apply_direction
 from darkfactory.core.facts import Draft, Event
-from darkfactory.core.results import Task, Work
+from darkfactory.core.results import Proposal, Task, Work
 from darkfactory.core.snapshot import Attempt, Progress, Snapshot, TaskState
 
 
@@ -51,8 +52,7 @@ def _apply(run: Snapshot, event: Event) -> None:
             run.questions = fact.questions
             _take_draft(run, fact.draft)
         case facts.Baselined():
-            run.baseline = fact
-            run.baselines += 1
+            _take_baseline(run, fact)
         case facts.Linked():
             run.linked |= fact.runs
         case facts.Planned():
@@ -68,6 +68,7 @@ def _apply(run: Snapshot, event: Event) -> None:
                 run.scenarios[key] = scenario.model_copy(update={"key": key})
         case facts.Opened():
             _add_task(run, fact.task, fact.kind)
+            run.acceptance.fix_ordered = False
         case facts.Coded():
             _take_work(run, fact)
         case facts.Adopted():
@@ -117,6 +118,15 @@ def _take_draft(run: Snapshot, draft: Draft | None) -> None:
     run.draft = draft
 
 
+def _take_baseline(run: Snapshot, baseline: facts.Baselined) -> None:
+    run.baseline = baseline
+    run.baselines += 1
+    if not baseline.broken:
+        # A waiver lapses with the failure that it was given for.
+        failing = {check.command for check in baseline.obstacles}
+        run.waived_checks = {name: waiver for name, waiver in run.waived_checks.items() if name in failing}
+
+
 def _unused(key: str, taken: Collection[str]) -> str:
     lowered = {name.lower() for name in taken}
     candidates = [key, *(f"{key}-{number}" for number in range(2, len(taken) + 3))]
@@ -141,22 +151,30 @@ def _take_work(run: Snapshot, fact: facts.Coded) -> None:
     task.submissions += 1
     task.blocked = fact.work.blocked_reason
     for proposal in fact.work.proposals:
-        known = {known.title.casefold().rstrip(".") for known in run.proposals}
-        if proposal.title.casefold().rstrip(".") not in known and len(known) < run.policy.proposals:
+        if len(run.proposals) < run.policy.proposals and _gist(proposal) not in map(_gist, run.proposals):
             run.proposals.append(proposal)
     if fact.head:
+        attempt = Attempt(fact.head, "agent", fact.work, left_out=fact.left_out)
         # A verdict is about a commit: handing in the same one again gets no second opinion.
-        same = [attempt.reviews for attempt in task.attempts if attempt.head == fact.head]
-        task.attempts.append(Attempt(fact.head, "agent", fact.work, reviews=dict(same[-1]) if same else {}))
+        for same in (earlier for earlier in task.attempts if earlier.head == fact.head):
+            attempt.reviews, attempt.waivers = dict(same.reviews), same.review_waivers
+        task.attempts.append(attempt)
     elif not task.blocked:
         task.attempts.clear()
         task.state = "merged"
 
 
+def _gist(proposal: Proposal) -> list[str]:
+    return re.findall(r"\w+", proposal.title.casefold())
+
+
 def _adopt(run: Snapshot, fact: facts.Adopted) -> None:
     task = run.task(fact.task)
     if fact.ref:
-        run.published[fact.ref] = fact.commit
+        task.pushed_to = True
+    else:
+        task.parents = tuple(parent for parent in task.parents if parent != task.given)
+        task.given = "" if fact.commit in task.parents else fact.commit
     reason = "Part of a person's own commit."
     work = Work(summary=f"Continues from {fact.commit[:12]}.", test_changes_reason=reason)
     task.attempts.append(Attempt(fact.head, "person", work))

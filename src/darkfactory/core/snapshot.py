@@ -56,6 +56,12 @@ class Attempt:
     gate: Gated | None = None
     reviews: dict[Reviewer, Review] = field(default_factory=dict)
     waivers: dict[str, Waiver] = field(default_factory=dict)
+    left_out: tuple[str, ...] = ()
+
+    @property
+    def review_waivers(self) -> dict[str, Waiver]:
+        """Those that outlast another run of the gate, which numbers its faults anew."""
+        return {name: waiver for name, waiver in self.waivers.items() if not name.startswith("gate-")}
 
 
 @dataclass
@@ -69,6 +75,10 @@ class TaskState:
     """What its diff is taken against."""
     parents: tuple[str, ...] = ()
     """What its next commit is built on. An attempt replaces the last, so rejected work leaves no history."""
+    given: str = ""
+    """The parent that a person gave at an escalation. The next one that they give replaces it."""
+    pushed_to: bool = False
+    """Someone added a commit to its published ref."""
     conflicts: tuple[str, ...] = ()
     attempts: list[Attempt] = field(default_factory=list)
     submissions: int = 0
@@ -154,6 +164,7 @@ class Snapshot:
     """The integration head: the base plus every merged task."""
     product: str = ""
     published: dict[str, str] = field(default_factory=dict)
+    """The commit that the factory last put on each ref."""
     location: str = ""
     authorised: set[tuple[str, str]] = field(default_factory=set)
     proposals: list[Proposal] = field(default_factory=list)
@@ -198,7 +209,13 @@ class Snapshot:
         return self.acceptance_of(self.product)
 
     def acceptance_of(self, product: str) -> Acceptance:
-        return self.evidence.setdefault(digest(self.spec_draft.digest, product), Acceptance())
+        key = digest(self.spec_draft.digest, len(self.approved), product)
+        return self.evidence.setdefault(key, Acceptance())
+
+    @property
+    def integrated(self) -> list[tuple[TaskState, Attempt]]:
+        """The tasks that added a commit to the integration head, each with the attempt that did."""
+        return [(task, task.last) for task in self.tasks if task.state == "merged" and task.last]
 
     def task(self, key: str) -> TaskState:
         return next(task for task in self.tasks if task.key == key)

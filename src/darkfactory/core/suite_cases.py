@@ -9,12 +9,20 @@ class Case(NamedTuple):
     name: str
     body: str
     """Without layout, so that a renamed test can be recognised."""
+    assertions: tuple[str, ...]
 
 
 class Skip(NamedTuple):
     mark: str
     owner: str
     """The test or group that it applies to; empty for the whole file."""
+
+
+class Suite(NamedTuple):
+    cases: list[Case]
+    skips: list[Skip]
+    assertions: tuple[str, ...]
+    """Those in helpers too."""
 
 
 class Language(NamedTuple):
@@ -30,6 +38,10 @@ _TITLE = r"""(?P<quote>["'`])(?P<name>(?:\\.|(?!(?P=quote))[^\\\n])*)(?P=quote)"
 _SLASH_COMMENTS = r"//(?!go:build|\s\+build).*|/\*(?s:.*?)\*/"
 _ARGUMENTS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _DECLARATION = re.compile(r"\b(?:def|class|void|fun|fn|mod)\s+(\w+|`[^`]+`)")
+_ASSERTION = re.compile(
+    r"\b(?:(?:debug_)?assert|refute|expect\b|must_|should\b|raises\b|require\.[A-Z]|t\.(?:Error|Fatal)).*"
+)
+_VACUOUS = re.compile(r"assert(?:True|\.ok|!)?\(?(?:[Tt]rue|1)\)?;?|assert.*or(?:True|1)|expect\(true\).*")
 _GROUP_TITLE = re.compile(r"[ (]\s*" + _TITLE)
 
 _LANGUAGES = (
@@ -87,7 +99,7 @@ def language_of(path: str) -> Language | None:
     return next((language for language in _LANGUAGES if re.search(language.files, path)), None)
 
 
-def read_suite(language: Language, source: str) -> tuple[list[Case], list[Skip]]:
+def read_suite(language: Language, source: str) -> Suite:
     code = re.sub(
         f"(?P<comment>{language.comments})|{_STRING}",
         lambda found: "" if found["comment"] else found[0],
@@ -105,9 +117,15 @@ def read_suite(language: Language, source: str) -> tuple[list[Case], list[Skip]]
         ]
 
     heads = outside_strings(language.cases)
-    cases = [Case(head["name"], _body(code, head)) for head in heads]
+    bodies = [(head["name"], _body(code, head)) for head in heads]
+    cases = [Case(name, "".join(body.split()), _assertions(body)) for name, body in bodies]
     skips = [Skip(mark[0].strip(), _owner(code, mark, heads)) for mark in outside_strings(language.skips)]
-    return cases, skips
+    return Suite(cases, skips, _assertions(code))
+
+
+def _assertions(code: str) -> tuple[str, ...]:
+    lines = ("".join(line.split()) for line in _ASSERTION.findall(code))
+    return tuple(line for line in lines if not _VACUOUS.fullmatch(line))
 
 
 def _body(code: str, head: re.Match[str]) -> str:
@@ -117,7 +135,7 @@ def _body(code: str, head: re.Match[str]) -> str:
     block = re.compile(rf".*(?:\n(?:[ \t]{{{indent + 1},}}.*|[ \t]*\).*|$))*", re.MULTILINE).match(
         code, head.end()
     )
-    return "".join(block[0].split()) if block else ""
+    return block[0] if block else ""
 
 
 def _owner(code: str, mark: re.Match[str], heads: list[re.Match[str]]) -> str:

@@ -6,17 +6,24 @@ from typing import Literal
 from darkfactory.core.policy import REVIEWERS, Reviewer
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
 
+APPLICATION = "application"
+
 
 @dataclass(frozen=True)
 class Objection:
     id: str
     text: str
     waivable: bool = True
+    for_person: bool = False
+
+    @property
+    def headline(self) -> str:
+        return self.text.partition("\n")[0]
 
 
 def gate_objections(attempt: Attempt) -> list[Objection]:
     faults = enumerate(attempt.gate.faults if attempt.gate else (), 1)
-    found = [Objection(f"gate-{number}", fault.text, fault.waivable) for number, fault in faults]
+    found = [Objection(f"gate-{n}", fault.text, fault.waivable, fault.for_person) for n, fault in faults]
     return [objection for objection in found if objection.id not in attempt.waivers]
 
 
@@ -43,8 +50,14 @@ def merge_gate(attempt: Attempt) -> Literal["hold", "blocked", "approve"]:
     return "blocked" if objections(attempt) else "approve"
 
 
+def needs_person(attempt: Attempt) -> bool:
+    """It is blocked, and by nothing that the agent could mend."""
+    return merge_gate(attempt) == "blocked" and all(each.for_person for each in objections(attempt))
+
+
 def attempts_spent(task: TaskState) -> int:
-    return sum(attempt.author == "agent" and merge_gate(attempt) == "blocked" for attempt in task.attempts)
+    blocked = [attempt for attempt in task.attempts if merge_gate(attempt) == "blocked"]
+    return sum(attempt.author == "agent" and not needs_person(attempt) for attempt in blocked)
 
 
 def attempts_allowed(run: Snapshot, task: TaskState) -> int:
@@ -55,9 +68,6 @@ def attempts_allowed(run: Snapshot, task: TaskState) -> int:
 def unauthorised(run: Snapshot, attempt: Attempt) -> list[str]:
     protected = attempt.gate.protected if attempt.gate else {}
     return [path for path, blob in protected.items() if (path, blob) not in run.authorised]
-
-
-APPLICATION = "application"
 
 
 def uat_objections(run: Snapshot) -> list[Objection]:

@@ -1,16 +1,21 @@
 """Changes that could turn the checks green without making the code right."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from darkfactory.core.contract import Contract
-from darkfactory.core.suite_cases import Case, Skip, language_of, read_suite
+from darkfactory.core.suite_cases import Case, Skip, Suite, language_of, read_suite
 from darkfactory.core.suite_config import changed_settings, reader_for
 
 Found = TypeVar("Found", Case, Skip)
 
 _NAMES_SHOWN = 10
+_PROGRAM = re.compile(
+    r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:\S*\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+(?:-[a-ln-z]+\s+)*)?"
+    r"[\"']?(?:\./)?([\w./-]+)"
+)
 
 
 class Weakening(Contract):
@@ -26,7 +31,10 @@ class _File(NamedTuple):
 
 
 def weakened_tests(
-    changes: Sequence[tuple[str, str]], before: Callable[[str], str], after: Callable[[str], str]
+    changes: Sequence[tuple[str, str]],
+    before: Callable[[str], str],
+    after: Callable[[str], str],
+    checks: Collection[str] = (),
 ) -> list[Weakening]:
     """`changes` are paths with their status: added, modified or deleted. Only files that matter are read."""
     files = [
@@ -39,7 +47,13 @@ def weakened_tests(
         for path, status in changes
         if language_of(path) or reader_for(_name(path))
     ]
-    return sorted([*_in_tests(files), *_in_configuration(files)], key=lambda found: found.path)
+    programs = {program for command in checks for program in _PROGRAM.findall(command)}
+    scripts = [
+        Weakening(path=path, what="changed a script that the checks run")
+        for path, _ in changes
+        if path in programs and not language_of(path)
+    ]
+    return sorted([*_in_tests(files), *_in_configuration(files), *scripts], key=lambda found: found.path)
 
 
 def _plain(text: str) -> str:
@@ -51,11 +65,15 @@ def _name(path: str) -> str:
 
 
 def _in_tests(files: list[_File]) -> Iterator[Weakening]:
-    old_cases, new_cases, old_skips, new_skips = {}, {}, {}, {}
+    old, new = {}, {}
     for file in files:
         if language := language_of(file.path):
-            old_cases[file.path], old_skips[file.path] = read_suite(language, file.before)
-            new_cases[file.path], new_skips[file.path] = read_suite(language, file.after)
+            old[file.path], new[file.path] = (
+                read_suite(language, text) for text in (file.before, file.after)
+            )
+    old_cases, new_cases = ({path: suite.cases for path, suite in each.items()} for each in (old, new))
+    old_skips, new_skips = ({path: suite.skips for path, suite in each.items()} for each in (old, new))
+    yield from _thinned(old, new)
 
     # A test lives on if it is unchanged somewhere, or was edited, or renamed, or edited and moved.
     removed = _unmatched(
@@ -77,6 +95,36 @@ def _in_tests(files: list[_File]) -> Iterator[Weakening]:
         if skips := skipped.get(file.path):
             marks = [f"{skip.mark} on {skip.owner}" if skip.owner else skip.mark for skip in skips]
             yield Weakening(path=file.path, what=f"added {_listed(marks)}")
+
+
+def _thinned(old: dict[str, Suite], new: dict[str, Suite]) -> Iterator[Weakening]:
+    """Tests that stay but assert less. An assertion may be reworded, or move to another test or a helper."""
+    if _in_helpers(new) > _in_helpers(old):
+        return
+    had, has = (Counter(line for suite in each.values() for line in suite.assertions) for each in (old, new))
+    gone = had - has
+    old_cases, new_cases = ({path: suite.cases for path, suite in each.items()} for each in (old, new))
+    edited = _unmatched(old_cases, new_cases, lambda path, case: (path, case), lambda path, case: case)
+    kept = _unmatched(new_cases, old_cases, lambda path, case: (path, case), lambda path, case: case)
+    by_place = {(path, case.name): case for path, cases in edited.items() for case in cases}
+    by_name = {name: case for (_, name), case in by_place.items()}
+    for path, cases in kept.items():
+        names = [
+            case.name
+            for case in cases
+            if (before := by_place.get((path, case.name), by_name.get(case.name)))
+            and len(case.assertions) < len(before.assertions)
+            and any(gone[line] for line in before.assertions)
+        ]
+        if names:
+            yield Weakening(path=path, what=f"removed assertions from {_listed(names)}")
+
+
+def _in_helpers(suites: dict[str, Suite]) -> int:
+    return sum(
+        max(len(suite.assertions) - sum(len(case.assertions) for case in suite.cases), 0)
+        for suite in suites.values()
+    )
 
 
 def _vanished(file: _File, files: list[_File]) -> bool:

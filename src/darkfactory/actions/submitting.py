@@ -1,0 +1,100 @@
+"""From an agent's workspace to a commit, which the control plane makes."""
+
+import json
+from contextlib import suppress
+
+from darkfactory.actions.baseline import survey
+from darkfactory.actions.context import Context
+from darkfactory.actions.desk import Desk
+from darkfactory.actions.inspection import secrets_in, weakenings
+from darkfactory.actions.saving import keep, save_work
+from darkfactory.actions.workspace import Broken, Workspace
+from darkfactory.adapters.git.tree import bare, within
+from darkfactory.agents.reading import relative
+from darkfactory.agents.tools import Refused
+from darkfactory.core.config import matching
+from darkfactory.core.facts import Coded
+from darkfactory.core.installers import MANIFESTS
+from darkfactory.core.results import Work
+
+
+def submit(desk: Desk, work: Work) -> Coded:
+    context, task = desk.context, desk.task
+    work = Work.model_validate_json(context.masker.mask(json.dumps(work.model_dump())))
+    if work.blocked_reason:
+        save_work(context.home, context.run, task)
+        return Coded(task=task.key, heard=(), work=work, head=None)
+    if secrets_in(work.summary.encode(errors="replace")):
+        raise Refused("The summary becomes the commit message, and looks like it holds a secret. Reword it.")
+    tree, left_out = (_documentation(desk), ()) if task.kind == "docs" else _code(desk, work)
+    # A person's commit among the parents has to land, even if nothing is left of its change.
+    if task.kind == "docs" and tree == context.clone.tree_id(task.base) and len(task.parents) == 1:
+        return Coded(task=task.key, heard=(), work=work, head=None)
+    head = _same_as_before(desk, tree)
+    head = head or commit_for(context, task.parents, tree, f"{task.task.title}\n\n{work.summary}")
+    keep(context.clone, context.run, task.key, head)
+    return Coded(task=task.key, heard=(), work=work, head=head, left_out=left_out)
+
+
+def commit_for(context: Context, parents: tuple[str, ...], tree: str, message: str) -> str:
+    clone, distinct = context.clone, list(dict.fromkeys(parents))
+    tips = [each for each in distinct if not any(o != each and clone.contains(o, each) for o in distinct)]
+    return clone.commit(tree, tips, f"{message}\n\nDark-Factory-Run: {context.run.id}")
+
+
+def _same_as_before(desk: Desk, tree: str) -> str | None:
+    clone, task = desk.context.clone, desk.task
+    for attempt in task.attempts:
+        same_files = attempt.author == "agent" and clone.tree_id(attempt.head) == tree
+        if same_files and all(clone.contains(attempt.head, parent) for parent in task.parents):
+            return attempt.head
+    return None
+
+
+def _documentation(desk: Desk) -> str:
+    """Its commands may have changed anything. Only the documentation is taken."""
+    tree = desk.snapshot()
+    _warn_of_ignored(desk, tree)
+    changed = [change.path for change in desk.context.clone.changes(desk.task.head, tree)]
+    return desk.snapshot(skip=set(changed).difference(matching(desk.context.run.config.docs, changed)))
+
+
+def _code(desk: Desk, work: Work) -> tuple[str, tuple[str, ...]]:
+    for path in filter(None, map(relative, work.include)):
+        desk.permit(path)
+    tree = desk.snapshot()
+    _warn_of_ignored(desk, tree)
+    if not work.test_changes_reason and (weakened := weakenings(desk.context, desk.task.base, tree)):
+        raise Refused("\n".join(["Undo these, or give a test_changes_reason:", *weakened]))
+    if litter := _litter(desk, tree):
+        tree = desk.snapshot(skip=litter)
+    return tree, litter
+
+
+def _warn_of_ignored(desk: Desk, tree: str) -> None:
+    committed = desk.context.clone.files(tree)
+    if ignored := sorted(path for path in desk.written if path not in committed and desk.holds(path)):
+        desk.forget(ignored)
+        raise Refused(
+            f"Git ignores these files, so they would not be in your commit: {', '.join(ignored)}. "
+            "If they are needed, move them or change .gitignore. Then submit again."
+        )
+
+
+def _litter(desk: Desk, tree: str) -> tuple[str, ...]:
+    """Of the files that only commands touched, those that the checks or the application write themselves."""
+    context, task = desk.context, desk.task
+    touched = [each.path for each in context.clone.changes(task.head, tree) if each.status != "deleted"]
+    suspects = {path for path in touched if not within(path, desk.written)} - set(
+        matching(MANIFESTS, touched)
+    )
+    if not suspects:
+        return ()
+    without = context.clone.commit(desk.snapshot(skip=suspects), [task.head], "What the agent wrote")
+    written: set[str] = set()
+    with suppress(Broken):
+        found = survey(
+            Workspace.named(context, "clean"), without, [*context.run.config.checks, *task.task.verify]
+        )
+        written = bare([*found.dirtied, *found.generated])
+    return tuple(sorted(root for root in written if any(within(path, [root]) for path in suspects)))
