@@ -12,7 +12,7 @@ from darkfactory.adapters.forge.personal import PersonalRepository
 from darkfactory.adapters.forge.relevance import relevance
 from darkfactory.adapters.forge.remote import BRANCHES, advertised, push
 from darkfactory.adapters.git.clone import Clone
-from darkfactory.adapters.git.command import listed, printable, ref_safe
+from darkfactory.adapters.git.command import OPERATOR, Git, listed, printable, ref_safe
 from darkfactory.adapters.git.repository import Repository
 from darkfactory.core.errors import Failure, InputError
 
@@ -20,17 +20,17 @@ __all__ = ["LocalForge", "locate"]
 
 
 class LocalForge:
-    def __init__(self, source: str, clones: Path) -> None:
+    def __init__(self, source: str, clones: Path, reader: Git = OPERATOR, writer: Git = OPERATOR) -> None:
         """`source` is as `locate` returns it."""
-        self.source = source
+        self.source, self._reader, self._writer = source, reader, writer
         self.name = printable(re.split("[/:]", source.removesuffix(".git").rstrip("/"))[-1])
         digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
-        self.clone = Clone(clones / f"{re.sub('[^A-Za-z0-9_-]', '_', self.name)[:40]}-{digest}.git")
+        self.clone = Clone(clones / f"{re.sub('[^A-Za-z0-9_-]', '_', self.name)[:40]}-{digest}.git", reader)
         self._local = PersonalRepository(Path(source), self.clone) if source.startswith("/") else None
 
     def resolve(self, branch: str | None) -> Base:
         """The head of `branch`, or of the current or default one."""
-        refs, current = advertised(self.source, "HEAD", f"{BRANCHES}*")
+        refs, current = advertised(self.source, "HEAD", f"{BRANCHES}*", git=self._reader)
         heads = {
             ref.removeprefix(BRANCHES): commit for ref, commit in refs.items() if ref.startswith(BRANCHES)
         }
@@ -57,6 +57,13 @@ class LocalForge:
         if head is None:
             raise Failure("configuration", self._missing(branch))
         return head
+
+    def head(self, name: str) -> str | None:
+        """Where a published ref is now. The commit has been fetched."""
+        return self._fetch_ref(self._ref(name))
+
+    def commit(self, tree: str, parents: list[str], message: str) -> str:
+        return self.clone.commit(tree, parents, message)
 
     def fetch_commit(self, revision: str) -> str:
         """Bring in the commit that a person named by its id, branch or tag."""
@@ -117,7 +124,7 @@ class LocalForge:
         direct = self._landing_directly(ref)
         try:
             if direct is None:
-                push(self.clone, self.source, ref, commit, expected_base)
+                push(self.clone.through(self._writer), self.source, ref, commit, expected_base)
             elif reason := direct.obstacle(ref, expected_base, commit):
                 return self._settled(branch, commit, expected_base) or Blocked(reason)
             else:
@@ -166,7 +173,7 @@ class LocalForge:
         return f"{'refs/' if self._working else BRANCHES}darkfactory/{ref_safe(name)}"
 
     def _head(self, ref: str) -> str | None:
-        return None if "\0" in ref else advertised(self.source, ref)[0].get(ref)
+        return None if "\0" in ref else advertised(self.source, ref, git=self._reader)[0].get(ref)
 
     def _fetch_ref(self, ref: str) -> str | None:
         if head := self._head(ref):
@@ -179,7 +186,7 @@ class LocalForge:
             if self._working:
                 self._working.swap(ref, commit, expected)
             else:
-                push(self.clone, self.source, ref, commit, expected)
+                push(self.clone.through(self._writer), self.source, ref, commit, expected)
         except Failure:
             if (head := self._head(ref)) == expected:
                 raise
@@ -193,7 +200,7 @@ class LocalForge:
         return self.clone
 
     def _find_remotely(self, revision: str) -> str | None:
-        refs, _ = advertised(self.source)
+        refs, _ = advertised(self.source, git=self._reader)
         for ref in (revision, BRANCHES + revision, f"refs/tags/{revision}"):
             if ref in refs:
                 return refs.get(f"{ref}^{{}}", refs[ref])

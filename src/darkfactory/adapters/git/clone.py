@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from darkfactory.adapters.git.command import Git, failure, ref_safe, split
+from darkfactory.adapters.git.command import OPERATOR, Git, failure, ref_safe, split
 from darkfactory.adapters.git.repository import Change, Matches, Repository, revision
 from darkfactory.adapters.git.storage import create, exclusively
 
@@ -29,8 +29,8 @@ class Merge:
 class Clone(Repository):
     """Created on first use, and safe to share between threads and processes."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path.resolve()
+    def __init__(self, path: Path, reader: Git = OPERATOR) -> None:
+        self._path, self._reader = path.resolve(), reader
         super().__init__(Git(self._path).using(GIT_DIR=self._path))
 
     @property
@@ -47,10 +47,9 @@ class Clone(Repository):
         create(self._path, _FILES)
         return self._git
 
-    @property
-    def transport(self) -> Git:
-        """Git for reaching another repository, with the operator's credentials."""
-        return replace(self.git, personal=True)
+    def through(self, credentials: Git) -> Git:
+        """Git in this clone, able to reach another repository."""
+        return replace(credentials, folder=self.path).using(GIT_DIR=self.path)
 
     def keep(self, name: str, commit: str) -> None:
         # Without slashes, `run` and `run/task` can both be kept.
@@ -69,12 +68,23 @@ class Clone(Repository):
         locks = [self.path / f"{name}.lock" for name in ("shallow", *refs.values())]
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--stdin")
         with exclusively(self.path / "fetching", *locks):
-            self.transport.run("fetch", *options, "--", source, stdin=wanted, seconds=TRANSFER_SECONDS)
+            self.through(self._reader).run(
+                "fetch", *options, "--", source, stdin=wanted, seconds=TRANSFER_SECONDS
+            )
 
-    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+    def commit(
+        self, tree: str, parents: Sequence[str], message: str, author: tuple[str, str] | None = None
+    ) -> str:
+        """`author` is a name and an address."""
+        roles = ("GIT_AUTHOR", "GIT_COMMITTER") if author else ()
+        identity = {
+            f"{role}_{part}": value
+            for role in roles
+            for part, value in zip(("NAME", "EMAIL"), author or (), strict=True)
+        }
         lineage = [word for parent in parents for word in ("-p", revision(parent))]
         body = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
-        return self.git.line("commit-tree", *lineage, revision(tree), stdin=body)
+        return self.git.using(**identity).line("commit-tree", *lineage, revision(tree), stdin=body)
 
     def merge(self, ours: str, theirs: str, message: str) -> Merge:
         """A commit that contains both: `ours` if it already does. Conflicts are committed with markers."""

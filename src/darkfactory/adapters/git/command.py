@@ -173,6 +173,10 @@ class Git:
         return {**environment, "GIT_CONFIG_COUNT": str(len(settings)), **_VARIABLES, **self.variables}
 
 
+OPERATOR = Git(personal=True)
+"""Reaches other repositories with the operator's own credentials."""
+
+
 def require_git() -> str:
     """Git's version, if it is new enough to merge without a work tree."""
     version = Git().line("version").removeprefix("git version ")

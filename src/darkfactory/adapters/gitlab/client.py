@@ -1,0 +1,115 @@
+"""python-gitlab, held to one origin and one request budget, with its errors as the factory's own."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import gitlab
+import requests
+from pydantic import SecretStr
+
+from darkfactory.adapters.gitlab.access import GitLabAccess, origin
+from darkfactory.adapters.gitlab.pace import Pace
+from darkfactory.core.errors import Cause, Failure
+
+LAG_POLLS = 4
+"""How many poll intervals GitLab gets to catch up with itself, before the step backs off and starts again."""
+Found = TypeVar("Found")
+
+
+class Refusal(Failure):
+    def __init__(self, status: int, what: str, said: object, retry_after: float = 0) -> None:
+        self.status, self.said = status, str(said)[:500]
+        busy = status in (408, 429) or status >= 500 or (status == 409 and "lock" in self.said.lower())
+        cause: Cause = "transient" if busy else "configuration"
+        fix = {
+            401: " Check that the token is current, and may do this.",
+            403: " The token needs the api scope and at least the Developer role.",
+            404: " It does not exist, or the token may not see it.",
+        }.get(status, "")
+        super().__init__(
+            cause, f"GitLab answered {status} to {what}: {self.said}.{fix}", retry_after=retry_after
+        )
+
+
+class _OneOrigin(requests.Session):
+    """Redirects and links to further pages would otherwise take the token wherever they lead."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url = url
+        self.retry_after = 0.0
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        if origin(request.url or "") != origin(self._url):
+            raise Failure(
+                "configuration", f"{self._url} points to another server. Use GitLab's present address."
+            )
+        response = super().send(request, **options)
+        wait = response.headers.get("Retry-After", "")
+        self.retry_after = float(wait) if wait.isdigit() else 60.0 * (response.status_code == 429)
+        return response
+
+
+class Client(gitlab.Gitlab):
+    """Never repeats a request by itself: a write may have taken effect, so its caller must look first."""
+
+    def __init__(self, access: GitLabAccess, token: SecretStr | None, pace: Pace | None = None) -> None:
+        assert access.url
+        self._pace, self._one_origin = pace, _OneOrigin(access.url)
+        super().__init__(
+            access.url,
+            private_token=token.get_secret_value() if token else None,
+            ssl_verify=access.ca_file or True,
+            timeout=access.timeout_seconds,
+            per_page=100,
+            keep_base_url=True,
+            session=self._one_origin,
+        )
+
+    def http_request(self, verb: str, path: str, *args: Any, **options: Any) -> requests.Response:
+        what = f"{verb.upper()} {path.removeprefix(self.api_url).partition('?')[0]}"
+        if self._pace:
+            self._pace.take()
+        options["obey_rate_limit"] = False
+        try:
+            return super().http_request(verb, path, *args, **options)
+        except gitlab.GitlabError as error:
+            raise Refusal(
+                error.response_code or 0, what, error.error_message, self._one_origin.retry_after
+            ) from None
+        except gitlab.RedirectError:
+            raise Failure("configuration", f"{self.url} redirects. Use GitLab's present address.") from None
+        except requests.exceptions.SSLError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                fix = "Give its certificate authority as ca_file."
+                raise Failure(
+                    "configuration", f"The certificate of {self.url} is not trusted. {fix}"
+                ) from None
+            raise Failure("transient", f"The connection to {self.url} broke during {what}.") from None
+        except requests.RequestException as error:
+            raise Failure(
+                "transient", f"{self.url} did not answer {what} ({type(error).__name__})."
+            ) from None
+        except OSError as error:
+            raise Failure("configuration", f"GitLab's ca_file cannot be read: {error}") from None
+
+
+def unless_missing(read: Callable[[], Found]) -> Found | None:
+    try:
+        return read()
+    except Refusal as refusal:
+        if refusal.status != 404:
+            raise
+        return None
+
+
+def caught_up(look: Callable[[], Found | None], poll_seconds: float, what: str) -> Found:
+    """GitLab does much of its work after it has answered."""
+    deadline, pause = time.monotonic() + LAG_POLLS * poll_seconds, poll_seconds / 30
+    while (found := look()) is None:
+        if time.monotonic() > deadline:
+            raise Failure("transient", f"GitLab is not ready yet: {what}.")
+        time.sleep(pause)
+        pause = min(2 * pause, poll_seconds)
+    return found
