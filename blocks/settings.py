@@ -1,16 +1,18 @@
 """The operator's settings as Prefect blocks. A block named "default" takes the place of the environment."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from prefect.blocks.core import Block
 from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
-from pydantic import ConfigDict
+from pydantic import ConfigDict, GetJsonSchemaHandler, ValidationError
+from pydantic_core import CoreSchema
 
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
-from darkfactory.core.contract import Contract
+from darkfactory.core.contract import Contract, explain
+from darkfactory.core.errors import InputError
 from darkfactory.core.policy import Policy
 
 BLOCK_NAME = "default"
@@ -24,6 +26,16 @@ class ModelBlock(Block, ModelAccess):
 
     model_config = _EDITABLE
     _block_type_name = "Dark Factory Model"
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """An empty field already means none. The UI would hide each behind tabs, with "None" chosen."""
+        schema = handler(core)
+        for field in handler.resolve_ref_schema(schema)["properties"].values():
+            if "anyOf" in field:
+                field |= field.pop("anyOf")[0]
+                del field["default"]
+        return schema
 
 
 class PolicyBlock(Block, Policy):
@@ -54,7 +66,11 @@ def load_operator() -> Operator:
                 return otherwise
             contract = type(otherwise)
             given = {name: value for name, value in document.data.items() if name in contract.model_fields}
-            return contract.model_validate(given)
+            try:
+                return contract.model_validate(given)
+            except ValidationError as error:
+                where = f'The {block.get_block_type_name()} block "{BLOCK_NAME}"'
+                raise InputError(f"{where} is wrong. Edit it in the Prefect UI. {explain(error)}") from None
 
         return Operator(
             policy=saved(PolicyBlock, fallback.policy),

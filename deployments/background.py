@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from darkfactory.core.errors import Failure
 from darkfactory.deployments.station import DEFAULT_PORT, Beacon, Station
@@ -15,43 +15,45 @@ from darkfactory.deployments.station import DEFAULT_PORT, Beacon, Station
 STOP_SECONDS = 20
 
 
-def start_in_background(
-    station: Station, port: int | None = None, env: Mapping[str, str] | None = None
-) -> Beacon:
-    log = station.home.path / "up.log"
-    with log.open("ab") as output:
-        process = subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                "darkfactory",
-                "up",
-                "--port",
-                str(_usual_port() if port is None else port),
-            ],
-            env={**(os.environ if env is None else env), "DARKFACTORY_HOME": str(station.home.path)},
-            cwd=station.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
-    while not ((beacon := station.running()) and beacon.ready):
-        if process.poll() is not None and beacon is None:
-            raise Failure("configuration", f"Dark Factory did not start:\n{log.read_text()[-2000:]}")
-        time.sleep(0.1)
-    return beacon
+def start_in_background(station: Station) -> Beacon:
+    return _await_ready(station, _launch(station, os.environ, subprocess.DEVNULL, f"--port={_usual_port()}"))
 
 
 @contextmanager
 def attached(station: Station, env: Mapping[str, str]) -> Iterator[Beacon]:
-    """A factory on any free port, for as long as the block lasts."""
+    """A factory on any free port, for as long as the block lasts and this process lives."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        yield start_in_background(station, 0, env)
+        with _launch(station, env, subprocess.PIPE, "--port=0", "--attached") as process:
+            try:
+                yield _await_ready(station, process)
+            finally:
+                process.communicate()
     finally:
-        stop(station)
         signal.signal(signal.SIGTERM, previous)
+
+
+def _launch(station: Station, env: Mapping[str, str], stdin: int, *options: str) -> subprocess.Popen[bytes]:
+    with station.up_log.open("ab") as output:
+        return subprocess.Popen(
+            [sys.executable, "-m", "darkfactory", "up", *options],
+            env={**env, "DARKFACTORY_HOME": str(station.home.path)},
+            cwd=station.folder,
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+
+
+def _await_ready(station: Station, process: subprocess.Popen[bytes]) -> Beacon:
+    """Another command may have started one first, which will do as well."""
+    while not ((beacon := station.running()) and beacon.ready):
+        if process.poll() is not None and beacon is None:
+            said = station.up_log.read_text(errors="replace")[-2000:]
+            raise Failure("configuration", f"Dark Factory did not start:\n{said}")
+        time.sleep(0.1)
+    return beacon
 
 
 def _usual_port() -> int:
@@ -66,10 +68,11 @@ def _usual_port() -> int:
 def stop(station: Station) -> bool:
     if (beacon := station.running()) is None:
         return False
-    os.kill(beacon.pid, signal.SIGTERM)
     deadline = time.monotonic() + STOP_SECONDS
-    while station.running():
-        if time.monotonic() > deadline:
-            os.kill(beacon.pid, signal.SIGKILL)
-        time.sleep(0.1)
+    with suppress(ProcessLookupError):
+        os.kill(beacon.pid, signal.SIGTERM)
+        while (current := station.running()) and current.pid == beacon.pid:
+            if time.monotonic() > deadline:
+                os.kill(beacon.pid, signal.SIGKILL)
+            time.sleep(0.1)
     return True

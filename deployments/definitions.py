@@ -1,6 +1,6 @@
 """What is deployed, and on what schedule."""
 
-from typing import Any
+from typing import Any, get_type_hints
 
 from prefect import Flow
 from prefect.client.orchestration import get_client
@@ -27,6 +27,7 @@ def deploy(job_template: dict[str, Any]) -> None:
     for block in BLOCKS:
         block.register_type_and_schema()
     for name, flow in FLOWS.items():
+        _title_parameters(flow)
         RunnerDeployment.from_flow(
             flow,
             name=name,
@@ -34,3 +35,10 @@ def deploy(job_template: dict[str, Any]) -> None:
             work_pool_name=POOL,
             entrypoint_type=EntrypointType.MODULE_PATH,
         ).apply()
+
+
+def _title_parameters(flow: Flow[..., Any]) -> None:
+    """Prefect takes a parameter's description from its `Field`, but not its title."""
+    hints = get_type_hints(flow.fn, include_extras=True)
+    for name, schema in flow.parameters.properties.items():
+        schema["title"] = hints[name].__metadata__[0].title

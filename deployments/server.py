@@ -1,11 +1,7 @@
 """The Prefect server, as a child of `up`. It is given a listening socket, and ends when its input closes."""
 
-import os
-import signal
 import socket
 import sys
-import threading
-import time
 from typing import Any
 
 import uvicorn
@@ -13,6 +9,8 @@ from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import set_database_config
 from prefect.settings import get_current_settings
 from sqlalchemy.ext.asyncio import AsyncSession
+
+from darkfactory.deployments.lifeline import end_with_input
 
 SHUTDOWN_SECONDS = 5
 
@@ -24,15 +22,8 @@ class WriteLockFirst(AioSqliteConfiguration):
         return super().begin_transaction(session, with_for_update=True)
 
 
-def _end_with_parent() -> None:
-    sys.stdin.read()
-    os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(SHUTDOWN_SECONDS)
-    os._exit(1)
-
-
 def main() -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_input(SHUTDOWN_SECONDS)
     url = get_current_settings().server.database.connection_url
     assert url is not None
     set_database_config(WriteLockFirst(connection_url=url.get_secret_value()))

@@ -1,12 +1,13 @@
 """What `up` does once its server is starting: deploy, then work and reconcile until stopped."""
 
+import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 
 import anyio
 from prefect.client.orchestration import get_client
-from pydantic import ValidationError
 
 from darkfactory.actions.intake import check_operator
 from darkfactory.actions.settings import Operator, operator_from_environment
@@ -15,7 +16,7 @@ from darkfactory.core.errors import Failure, InputError
 from darkfactory.deployments.definitions import POOL, deploy
 from darkfactory.deployments.station import Beacon, Station
 from darkfactory.deployments.worker import ForkingWorker, recover
-from darkfactory.flows.reconcile import sweep
+from darkfactory.flows.sweep import sweep
 
 SWEEP_SECONDS = 0.5
 SETTINGS_SECONDS = 5
@@ -36,17 +37,23 @@ def serve(
     recover()
     keeper = _Keeper(station, beacon, say)
     keeper.look_at_settings()
-    say(f"Dark Factory is up at {beacon.url}\nSign in with the password {station.password}")
+    say(f"Dark Factory is up at {beacon.url}\n{station.how_to_sign_in(reveal=sys.stdout.isatty())}")
 
-    async def work_and_reconcile() -> None:
-        async with anyio.create_task_group() as group:
-            group.start_soon(lambda: ForkingWorker(POOL, name=POOL).start(printer=lambda *_: None))
-            while server.poll() is None:
-                await anyio.to_thread.run_sync(keeper.tick, abandon_on_cancel=True)
-                await anyio.sleep(SWEEP_SECONDS)
-            group.cancel_scope.cancel()
+    async def reconcile() -> None:
+        while server.poll() is None:
+            await anyio.to_thread.run_sync(keeper.tick, abandon_on_cancel=True)
+            await anyio.sleep(SWEEP_SECONDS)
+        signal.raise_signal(signal.SIGTERM)
 
-    anyio.run(work_and_reconcile)
+    async def work_until_stopped() -> None:
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async with anyio.create_task_group() as group:
+                group.start_soon(lambda: ForkingWorker(POOL, name=POOL).start(printer=lambda *_: None))
+                group.start_soon(reconcile)
+                await anext(signals)
+                group.cancel_scope.cancel()
+
+    anyio.run(work_until_stopped)
     check_server()
 
 
@@ -76,7 +83,7 @@ class _Keeper:
             if (operator := load_operator()) != self._sound:
                 check_operator(operator)
                 self._sound = operator
-        except (InputError, ValidationError) as error:
+        except InputError as error:
             problem = str(error)
         state = {"ready": True, "problem": problem, "uses_blocks": self._sound != operator_from_environment()}
         if (beacon := self._beacon.model_copy(update=state)) != self._beacon:

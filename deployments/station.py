@@ -1,13 +1,16 @@
 """The embedded Prefect installation: its secrets, its settings, and whether it is running."""
 
 import base64
+import fcntl
 import os
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from darkfactory.actions.settings import Home
 from darkfactory.core.contract import Contract
@@ -15,6 +18,8 @@ from darkfactory.core.errors import Failure, InputError
 
 DEFAULT_PORT = 4200
 USER = "factory"
+CREDENTIALS = ("ANTHROPIC_", "AWS_", "GITLAB_", "DARKFACTORY_MODEL")
+"""How the names of environment variables that may hold one begin."""
 
 
 class Beacon(Contract):
@@ -34,31 +39,33 @@ class Station:
         self.folder = home.path / "prefect"
         self.folder.mkdir(exist_ok=True)
         self.log = home.path / "server.log"
+        self.up_log = home.path / "up.log"
         self._beacon = home.path / "server.json"
-        self._lock = FileLock(home.path / "server.lock")
+        self._password = home.path / "password"
+        self._alive = home.path / "server.alive"
 
     @property
     def password(self) -> str:
-        return f"{USER}:{self._secret('password', secrets.token_urlsafe(18))}"
+        return _secret(self._password, f"{USER}:{secrets.token_urlsafe(18)}")
 
-    def _secret(self, name: str, fresh: str) -> str:
-        path = self.home.path / name
-        if not path.exists():
-            draft = path.with_suffix(".draft")
-            draft.touch(mode=0o600)
-            draft.write_text(fresh)
-            draft.replace(path)
-        return path.read_text().strip()
+    def how_to_sign_in(self, *, reveal: bool) -> str:
+        """Output that is not a terminal ends up in logs, so it gets only the password's place."""
+        return f"Sign in with the password {self.password if reveal else f'in {self._password}'}"
 
     def last_beacon(self) -> Beacon | None:
-        return Beacon.model_validate_json(self._beacon.read_bytes()) if self._beacon.exists() else None
+        try:
+            return Beacon.model_validate_json(self._beacon.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
 
     def running(self) -> Beacon | None:
-        try:
-            with self._lock.acquire(timeout=0):
-                return None
-        except Timeout:
-            return self.last_beacon()
+        with self._alive.open("a") as alive:
+            try:
+                # Shared, so that two commands that look at once do not take each other for `up`.
+                fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return self.last_beacon()
+        return None
 
     def await_ready(self) -> Beacon:
         while beacon := self.running():
@@ -75,17 +82,22 @@ class Station:
     @contextmanager
     def occupied(self) -> Iterator[None]:
         try:
-            self._lock.acquire(timeout=1)
+            lock = FileLock(self.home.path / "server.lock").acquire(timeout=1)
         except Timeout:
-            where = f" at {beacon.url}" if (beacon := self.last_beacon()) else ""
+            where = f" at {beacon.url}" if (beacon := self.running()) else ""
             raise InputError(
                 f"Dark Factory is already running{where}. `darkfactory down` stops it."
             ) from None
-        try:
-            self._beacon.unlink(missing_ok=True)
+        with lock:
             yield
-        finally:
-            self._lock.release()
+
+    @contextmanager
+    def lit(self, beacon: Beacon) -> Iterator[None]:
+        """The beacon comes first, so that nobody takes an earlier one's process id for ours."""
+        self.signal(beacon)
+        with self._alive.open("a") as alive:
+            fcntl.flock(alive, fcntl.LOCK_EX)
+            yield
 
     def enter(self, url: str) -> None:
         """Point this process at the embedded server, whatever the user's own Prefect settings say."""
@@ -100,6 +112,9 @@ class Station:
             "PREFECT_WORKER_QUERY_SECONDS": "0.25",
             "PREFECT_WORKER_PREFETCH_SECONDS": "0",
             "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
+            "PREFECT_LOGGING_LEVEL": "WARNING",
+            # The executor records and tells every failure of a task, without the traceback.
+            "PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL": "CRITICAL",
             "DO_NOT_TRACK": "1",
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -111,10 +126,8 @@ class Station:
         os.chdir(self.folder)
 
     def server_environment(self, url: str) -> dict[str, str]:
-        key = self._secret("encryption.key", base64.urlsafe_b64encode(secrets.token_bytes(32)).decode())
-        inherited = {
-            k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC_", "AWS_", "GITLAB_"))
-        }
+        key = _secret(self.home.path / "encryption.key", base64.urlsafe_b64encode(os.urandom(32)).decode())
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(CREDENTIALS)}
         return inherited | {
             "PREFECT_SERVER_API_AUTH_STRING": self.password,
             "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "true",
@@ -130,3 +143,12 @@ class Station:
     def link(self, flow_run_id: str | None) -> str | None:
         beacon = self.last_beacon()
         return f"{beacon.url}/v2/runs/flow-run/{flow_run_id}" if beacon and flow_run_id else None
+
+
+def _secret(path: Path, fresh: str) -> str:
+    if not path.exists():
+        draft = path.with_suffix(".draft")
+        draft.touch(mode=0o600)
+        draft.write_text(fresh)
+        draft.replace(path)
+    return path.read_text().strip()

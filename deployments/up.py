@@ -19,10 +19,9 @@ def up(station: Station, port: int, say: Callable[[str], None]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with station.occupied(), _listen(port) as listener:
         beacon = Beacon(url=f"http://127.0.0.1:{listener.getsockname()[1]}", pid=os.getpid())
-        station.signal(beacon)
         station.enter(beacon.url)
         say("Starting Prefect…")
-        with _server(station, beacon.url, listener) as server:
+        with station.lit(beacon), _server(station, beacon.url, listener) as server:
             listener.close()
             multiprocessing.set_forkserver_preload(["darkfactory.deployments.worker"])
             multiprocessing.forkserver.ensure_running()
@@ -37,7 +36,8 @@ def _listen(port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1", port), backlog=512)
     except OSError as error:
         why = "is already in use" if error.errno == errno.EADDRINUSE else "cannot be opened"
-        raise InputError(f"Port {port} {why}. Choose another: darkfactory up --port {port + 1}") from None
+        fix = "Choose another with `darkfactory up --port N`, where 0 takes any free one."
+        raise InputError(f"Port {port} {why}. {fix}") from None
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskStatus
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterState, FlowRunFilterStateType
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.exceptions import Abort, Pause
 from prefect.flow_engine import run_flow
@@ -17,6 +16,7 @@ from prefect.states import Crashed, Scheduled
 from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
 
 from darkfactory.deployments.definitions import FLOWS, POOL
+from darkfactory.flows import flow_runs
 
 
 class Ended(BaseWorkerResult):
@@ -66,11 +66,14 @@ def _end_with_worker() -> None:
 
 def recover() -> None:
     """At start-up, flow runs that Prefect believes to be running belong to a worker that is gone."""
-    types = FlowRunFilterStateType(any_=[StateType.PENDING, StateType.RUNNING])
+    abandoned = flow_runs.in_states([StateType.PENDING, StateType.RUNNING])
     with get_client(sync_client=True) as client:
         ours = {client.read_deployment_by_name(f"{name}/{name}").id: name for name in FLOWS}
-        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter(state=FlowRunFilterState(type=types))):
-            if run.deployment_id and ours.get(run.deployment_id) == "deliver":
+        for run in client.read_flow_runs(flow_run_filter=abandoned):
+            if run.deployment_id not in ours:
+                continue
+            if ours[run.deployment_id] == "deliver":
+                flow_runs.close_abandoned_work(client, run.id)
                 client.set_flow_run_state(run.id, Scheduled(name="Restarting"), force=True)
-            elif run.deployment_id in ours or run.parent_task_run_id:
-                client.set_flow_run_state(run.id, Crashed(message="Dark Factory was stopped."), force=True)
+            else:
+                flow_runs.retire(client, run, Crashed(message="Dark Factory was stopped."))

@@ -1,15 +1,17 @@
 """The driver flow: it takes a run's lease, works until a person is needed, then suspends with a form."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
 
-from prefect import flow, get_run_logger
+from filelock import FileLock
+from prefect import flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.objects import State
-from prefect.flow_runs import suspend_flow_run
-from prefect.runtime import flow_run
-from prefect.states import Cancelled, Completed, Failed
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.exceptions import Pause
+from prefect.runtime import flow_run as current
+from prefect.states import Completed
 from pydantic import Field
 
 from darkfactory.actions.executor import Driver, Host
@@ -18,88 +20,119 @@ from darkfactory.actions.intake import Submission, check_operator, new_run_id, p
 from darkfactory.actions.settings import Home, Operator
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError, Interrupted
-from darkfactory.core.facts import Asked
-from darkfactory.flows.artifacts import Bulletin
-from darkfactory.flows.forms import form_for, record_replies
+from darkfactory.flows import flow_runs
+from darkfactory.flows.bulletin import Bulletin, refused
+from darkfactory.flows.forms import record_replies, suspend_with_form
 from darkfactory.flows.stages import drive
-from darkfactory.ledger.leases import acquire
+from darkfactory.ledger.leases import Lease, acquire, is_held
 from darkfactory.tasks.actions import perform
+
+_REQUEST = Field(title="Request", description="What you want, in your own words. Only a spec can replace it.")
+_REPO = Field(title="Repository", description="A full path or a git URL. For several, one on each line.")
+_BASE = Field(title="Base branch", description="The branch to change. Empty means the current one.")
+_SPEC = Field(title="Spec", description="The text of a spec or of any other document, if you have one.")
+_URGENCY = Field(title="Urgency", description="Higher goes first in a queue.")
 
 
 @flow(name="deliver", persist_result=False)
 def deliver(
-    request: Annotated[str, Field(title="Request", description="What you want, in your own words.")] = "",
-    repo: Annotated[str, Field(title="Repository", description="A full path, or a git URL.")] = "",
-    base: Annotated[str, Field(title="Base branch", description="Empty means its current branch.")] = "",
-    spec: Annotated[str, Field(title="Spec", description="A spec or any document, if you have one.")] = "",
-    urgency: Annotated[int, Field(title="Urgency", description="Higher goes first in a queue.")] = 0,
-    run_id: Annotated[str, Field(title="Run", description="Leave empty: it continues an earlier run.")] = "",
+    *,
+    repo: Annotated[str, _REPO],
+    request: Annotated[str, _REQUEST] = "",
+    base: Annotated[str, _BASE] = "",
+    spec: Annotated[str, _SPEC] = "",
+    urgency: Annotated[int, _URGENCY] = 0,
 ) -> State[Any]:
     """Takes a request to a merged change. When it is Suspended, choose Resume in its menu to see the form."""
-    home, flow_run_id = Home(), UUID(flow_run.id)
-    try:
-        operator = load_operator()
-        if run_id:
-            run_id = home.ledger.find(run_id)
-        else:
-            repos = [line.strip() for line in repo.splitlines() if line.strip()]
-            submission = Submission(request, repos, base.strip() or None, spec or None, urgency=urgency)
-            run_id = _create(home, operator, submission, flow_run_id)
-    except (InputError, Failure) as error:
-        return Failed(message=str(error))
+    repos = [line.strip() for line in repo.splitlines() if line.strip()]
+    submission = Submission(
+        request, repos, base.strip() or None, spec if spec.strip() else None, urgency=urgency
+    )
+    home = Home()
     with get_client(sync_client=True) as client:
-        return _continue(client, home, operator, run_id, flow_run_id)
+        flow_run = client.read_flow_run(UUID(current.id))
+        try:
+            operator = load_operator()
+            run_id = _find_or_create(home, operator, submission, flow_run)
+        except (InputError, Failure) as error:
+            return refused(error)
+        return _Delivery(client, home, operator, run_id, flow_run.id).go_on()
 
 
-def _create(home: Home, operator: Operator, submission: Submission, flow_run_id: UUID) -> str:
-    """A resumed flow starts from the top, and must find the run that it made before."""
-    run_id = new_run_id(str(flow_run_id))
+def _find_or_create(home: Home, operator: Operator, submission: Submission, flow_run: FlowRun) -> str:
+    if continued := flow_run.labels.get(flow_runs.RUN_LABEL):
+        return home.ledger.find(str(continued))
+    # A resumed flow starts from the top, and must find the run that it made before.
+    run_id = new_run_id(str(flow_run.id))
     if not home.ledger.exists(run_id):
         for repo in submission.repos or [""]:
-            if ":" not in repo and not Path(repo).expanduser().is_absolute():
+            if ":" not in repo and not repo.startswith("~") and not Path(repo).is_absolute():
                 raise InputError("Give the repository as a full path, such as /srv/shop, or as a git URL.")
         requested = prepare(home, submission)
         check_operator(operator)
-        home.ledger.create(run_id, requested, str(flow_run_id))
+        home.ledger.create(run_id, requested, str(flow_run.id))
     return run_id
 
 
-def _continue(
-    client: SyncPrefectClient, home: Home, operator: Operator, run_id: str, flow_run_id: UUID
-) -> State[Any]:
-    bulletin = Bulletin(home, run_id, flow_run_id, get_run_logger())
-    client.update_flow_run(flow_run_id, name=f"{run_id} {home.ledger.snapshot(run_id).heading}")
-    problems = record_replies(client, home, run_id, flow_run_id)
-    for problem in problems:
-        bulletin.show(f"A form decided nothing: {problem}")
-    run = home.ledger.snapshot(run_id)
-    turns = [row.id for row in whose_turn(home, operator.policy.concurrent_runs)]
-    if not (run.asking or run.outcome or run_id in turns):
-        return Completed(name="Queued", message="It is not this run's turn. It goes on in a later flow run.")
-    if (lease := acquire(home.ledger.database, run_id, str(flow_run_id))) is None:
-        return Completed(name="Skipped", message="Another flow run is driving this run.")
-    try:
-        drive(Driver(home, lease, operator, Host(bulletin.show, bulletin.announce, perform)), run_id)
-    except Interrupted:
-        return Completed(name="Replaced", message="Another flow run has taken this run over.")
-    latest = home.ledger.snapshot(run_id)
-    if latest.asking:
-        problem = " ".join(problems) if latest.asking == run.asking else ""
-        _suspend(client, flow_run_id, latest.asking, home.ledger.cost(run_id), problem)
-    return ending(latest.outcome)
+class _Delivery:
+    """What one process does for a run."""
 
+    def __init__(
+        self, client: SyncPrefectClient, home: Home, operator: Operator, run_id: str, flow_run_id: UUID
+    ) -> None:
+        self._client, self._home, self._operator = client, home, operator
+        self._run_id, self._flow_run_id = run_id, flow_run_id
+        self._bulletin = Bulletin(home, run_id, flow_run_id)
 
-def _suspend(client: SyncPrefectClient, flow_run_id: UUID, asking: Asked, cost: float, problem: str) -> None:
-    # A key that has been used replays its old answer, so asking again needs a new one.
-    used = client.read_flow_run(flow_run_id).empirical_policy.pause_keys or set()
-    repeats = sum(key.startswith(asking.id) for key in used)
-    key = f"{asking.id}-{repeats + 1}" if repeats else asking.id
-    suspend_flow_run(wait_for_input=form_for(asking, cost, problem), key=key)
+    def go_on(self) -> State[Any]:
+        ledger, bulletin = self._home.ledger, self._bulletin
+        if successor := self._successor():
+            return Completed(name="Replaced", message=f"The run goes on in flow run {successor.id}.")
+        ledger.change(self._run_id, flow_run_id=str(self._flow_run_id))
+        problems = record_replies(self._client, self._home, self._run_id, self._flow_run_id)
+        for problem in problems:
+            bulletin.show(f"A form decided nothing: {problem}", logging.WARNING)
+        self._rename()
+        host = Host(bulletin.show, bulletin.announce, perform)
+        try:
+            drive(Driver(self._home, self._take_turn(), self._operator, host), self._run_id)
+        except Interrupted:
+            return Completed(name="Replaced", message="Another flow run has taken this run over.")
+        self._rename()
+        run = ledger.snapshot(self._run_id)
+        if run.outcome:
+            bulletin.show(f"The run was {run.outcome}. It cost ${ledger.cost(run.id):.2f}.")
+            return flow_runs.ending(run.outcome)
+        if run.asking:
+            suspend_with_form(self._client, self._flow_run_id, run, ledger.cost(run.id), " ".join(problems))
+        raise self._park()
 
+    def _successor(self) -> FlowRun | None:
+        """Somebody may retry a flow run that crashed, while another has long been at work in its place."""
+        known = self._home.ledger.row(self._run_id).flow_run_id
+        others = [UUID(known)] if known and known != str(self._flow_run_id) else []
+        found = flow_runs.read(self._client, others)
+        return next((other for other in found if other.state and not other.state.is_final()), None)
 
-def ending(outcome: str | None) -> State[Any]:
-    if outcome == "cancelled":
-        return Cancelled(message="The run was cancelled.")
-    if outcome:
-        return Completed(message=f"The run was {outcome}.")
-    return Completed(name="Waiting", message="It is waiting to try again, in a later flow run.")
+    def _rename(self) -> None:
+        name = flow_runs.name_for(self._home.ledger.snapshot(self._run_id))
+        self._client.set_flow_run_name(self._flow_run_id, name)
+
+    def _take_turn(self) -> Lease:
+        home, run = self._home, self._home.ledger.snapshot(self._run_id)
+        with FileLock(home.path / "turns.lock"):
+            row = home.ledger.row(run.id)
+            turns = [each.id for each in whose_turn(home, self._operator.policy.concurrent_runs)]
+            may_go = run.asking or run.outcome or run.id in turns
+            if may_go and (lease := acquire(home.ledger.database, run.id, str(self._flow_run_id))):
+                return lease
+        if is_held(row):
+            # It was woken twice. The process that came first sets the state.
+            raise Pause
+        raise self._park()
+
+    def _park(self) -> Pause:
+        state = flow_runs.parked(self._home.ledger.row(self._run_id))
+        self._bulletin.show(state.message or "")
+        self._client.set_flow_run_state(self._flow_run_id, state)
+        return Pause(state=state)

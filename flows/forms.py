@@ -4,67 +4,92 @@ from typing import Any, Literal
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.objects import State
+from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
 from pydantic import Field, create_model
 
 from darkfactory.actions.people import decide
 from darkfactory.actions.settings import Home
-from darkfactory.core.errors import InputError
+from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Asked, Decided
-from darkfactory.core.markup import bullets, inert, inline, paragraphs
+from darkfactory.core.markup import inert, inline, paragraphs
+from darkfactory.core.snapshot import Snapshot
+from darkfactory.flows.bulletin import artifact_key, tell
 
 _COMMENTS = {
-    "revise": "what to change",
-    "retry": "any guidance",
-    "waive": "the reason",
-    "amend": "how the spec should change",
+    "revise": "To revise, say what should change.",
+    "retry": "To retry, add any guidance.",
+    "waive": "To waive, give the reason.",
+    "amend": "To amend, say how the spec should change.",
 }
+_ARTIFACTS = {"spec": "spec", "merge": "evidence"}
+
+
+def suspend_with_form(
+    client: SyncPrefectClient, flow_run_id: UUID, run: Snapshot, cost_usd: float, problem: str
+) -> None:
+    assert run.asking
+    flow_run = client.read_flow_run(flow_run_id)
+    if not (flow_run.state and flow_run.state.is_running()):
+        return  # someone has just cancelled or paused it, which the reconciler follows up
+    tell("To decide, open the ⋮ menu at the top right of this page and choose Resume.")
+    # A key that has been used replays its old answer, so asking again needs a new one.
+    key = f"{run.asking.id}-{len(flow_run.empirical_policy.pause_keys or ())}"
+    form = create_model("Decision", __base__=RunInput, **_fields(run.asking))
+    description = _description(run.id, run.asking, cost_usd, problem)
+    suspend_flow_run(wait_for_input=form.with_initial_data(description=description), key=key)
+
+
+def shows_form(state: State[Any], asking: Asked) -> bool:
+    return state.is_paused() and (state.state_details.pause_key or "").startswith(f"{asking.id}-")
 
 
 def _one_of(*values: str) -> Any:
     return Literal.__getitem__(values)
 
 
-def form_for(asking: Asked, cost_usd: float, problem: str = "") -> type[RunInput]:
-    fields: dict[str, Any] = {}
-    for number, question in enumerate(asking.questions, 1):
-        choice = Field(default=question.recommended, title=f"Question {number}", description=question.text)
-        fields[f"answer_{number}"] = (_one_of(*question.options), choice)
-        fields[f"other_{number}"] = (str, Field(default="", title=f"Or your own answer to {number}"))
-    # No default: Prefect accepts an empty resume when every field has one.
-    fields["decision"] = (_one_of(*asking.choices), Field(title="Decision"))
-    uses = "; ".join(f"to {choice}, {_COMMENTS[choice]}" for choice in asking.choices if choice in _COMMENTS)
-    fields["comment"] = (
-        str,
-        Field(default="", title="Comment", description=f"Say, {uses}." if uses else None),
+def _text(title: str, description: str | None = None) -> tuple[Any, Any]:
+    return str, Field(default="", title=title, description=description)
+
+
+def _choice(
+    title: str, options: tuple[str, ...], chosen: str = "", about: str | None = None
+) -> tuple[Any, Any]:
+    """Required even when one is chosen already: Prefect would accept a resume that leaves defaults out."""
+    shown: dict[str, Any] = {"default": chosen} if chosen else {}
+    return _one_of(*options), Field(title=title, description=about, json_schema_extra=shown)
+
+
+def _fields(asking: Asked) -> dict[str, Any]:
+    fields = {}
+    for number, each in enumerate(asking.questions, 1):
+        fields[f"answer_{number}"] = _choice(f"Question {number}", each.options, each.recommended, each.text)
+        fields[f"other_{number}"] = _text(f"Or your own answer to question {number}")
+    usual = "answer" if asking.questions else ""
+    fields["decision"] = _choice(
+        "Decision", asking.choices, usual, "To reject ends the run and keeps its work."
     )
+    uses = " ".join(_COMMENTS[choice] for choice in asking.choices if choice in _COMMENTS)
+    fields["comment"] = _text("Comment", uses or None)
     if asking.waivable:
-        names = f"To waive, name any of: {', '.join(asking.waivable)}"
-        fields["waive"] = (str, Field(default="", title="Waive", description=names))
+        fields["waive"] = _text("What to waive", f"To waive, name any of: {', '.join(asking.waivable)}")
     if asking.topic == "task":
-        own = "To retry from your own work, its branch or commit."
-        fields["commit"] = (str, Field(default="", title="Commit", description=own))
+        fields["commit"] = _text("Your own work", "To retry from your own work, name its branch or commit.")
     fields["name"] = (str, Field(min_length=1, title="Your name"))
-    # Required and filled in, so that a form left open, or a blind API call, cannot answer the next asking.
-    fields["asking"] = (_one_of(asking.id), Field(title="Form", json_schema_extra={"default": asking.id}))
-    form: type[RunInput] = create_model("Decision", __base__=RunInput, **fields)
-    return form.with_initial_data(description=inert(_description(asking, cost_usd, problem)))
+    binding = "Leave this as it is. It keeps a form that was left open from deciding a later matter."
+    fields["asking"] = _choice("Form", (asking.id,), asking.id, binding)
+    return fields
 
 
-def _description(asking: Asked, cost_usd: float, problem: str) -> str:
-    questions = [
-        paragraphs(
-            f"**{number}. {inline(question.text)}** {inline(question.context)}",
-            bullets(each + " (recommended)" * (each == question.recommended) for each in question.options),
-        )
-        for number, question in enumerate(asking.questions, 1)
-    ]
+def _description(run_id: str, asking: Asked, cost_usd: float, problem: str) -> str:
+    name = _ARTIFACTS.get(asking.topic)
+    wider = name and f"[Read the {name} on a full page](/v2/artifacts/key/{artifact_key(run_id, name)})"
     return paragraphs(
-        f"**Your last reply was not recorded.** {inline(problem)}" if problem else "",
-        f"## {inline(asking.title)}",
-        f"Spent so far: ${cost_usd:.2f}.",
-        asking.text,
-        *questions,
+        f"**The last reply was not recorded.** {inert(inline(problem))}" if problem else "",
+        f"## {inert(inline(asking.title))}",
+        f"Spent so far: ${cost_usd:.2f}. The fields are at the end. {wider or ''}",
+        inert(paragraphs(asking.text, *questions)),
     )
 
 
@@ -72,27 +97,31 @@ def record_replies(client: SyncPrefectClient, home: Home, run_id: str, flow_run_
     """Move the forms submitted to a flow run into the ledger. Returns why any of them decided nothing."""
     problems = []
     for stored in client.filter_flow_run_input(flow_run_id, "suspended-", limit=1000, exclude_keys=set()):
-        if stored.key.endswith("-response"):
-            decision = _decision(stored.decoded_value)
-            try:
-                decide(home, run_id, decision)
-            except InputError as error:
-                recorded = any(event.fact == decision for event in home.ledger.events(run_id))
-                problems += [] if recorded else [str(error)]
-            client.delete_flow_run_input(flow_run_id, stored.key)
+        if not stored.key.endswith("-response"):
+            continue
+        decision = _decision(stored.decoded_value)
+        try:
+            decide(home, run_id, decision)
+        except (InputError, Failure) as error:
+            # A process may have died between recording the reply and deleting it.
+            if not any(event.fact == decision for event in home.ledger.events(run_id)):
+                problems.append(str(error))
+        client.delete_flow_run_input(flow_run_id, stored.key)
     return problems
 
 
 def _decision(reply: dict[str, Any]) -> Decided:
-    numbers = range(1, len(reply) + 1)
-    given = [str(reply.get(f"other_{n}") or "").strip() or reply.get(f"answer_{n}") for n in numbers]
+    def typed(field: str) -> str:
+        return str(reply.get(field) or "").strip()
+
+    questions = range(1, 1 + sum(field.startswith("answer_") for field in reply))
     return Decided(
         asking=reply["asking"],
         choice=reply["decision"],
-        by=reply["name"].strip(),
+        by=typed("name"),
         via="form",
-        text=reply.get("comment") or "",
-        answers=tuple(filter(None, given)),
-        waived=tuple((reply.get("waive") or "").replace(",", " ").split()),
-        commit=(reply.get("commit") or "").strip(),
+        text=typed("comment"),
+        answers=tuple(typed(f"other_{number}") or typed(f"answer_{number}") for number in questions),
+        waived=tuple(typed("waive").replace(",", " ").split()),
+        commit=typed("commit"),
     )

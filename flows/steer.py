@@ -4,25 +4,28 @@ from typing import Annotated, Any
 
 from prefect import flow
 from prefect.client.schemas.objects import State
-from prefect.states import Completed, Failed
+from prefect.states import Completed
 from pydantic import Field
 
 from darkfactory.actions.people import direct
 from darkfactory.actions.settings import Home
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
+from darkfactory.flows.bulletin import refused, tell
 
 
-@flow(name="steer", persist_result=False)
+@flow(name="steer", flow_run_name="steer", persist_result=False)
 def steer(
-    run_id: Annotated[str, Field(title="Run", description="Its id, which starts its flow run's name.")],
+    run_id: Annotated[str, Field(title="Run", description="Its id, or the whole name of its flow run.")],
     instruction: Annotated[str, Field(title="Instruction", description="It cannot change an approved spec.")],
     name: Annotated[str, Field(title="Your name")],
 ) -> State[Any]:
     """Gives the agent that is working on a run a new instruction."""
     home = Home()
     try:
-        direct(home, home.ledger.find(run_id.strip()), Directed(verb="steer", by=name, text=instruction))
+        found = home.ledger.find(run_id.strip().partition(" ")[0])
+        direct(home, found, Directed(verb="steer", by=name, text=instruction))
     except InputError as error:
-        return Failed(message=str(error))
-    return Completed(message="The instruction is recorded.")
+        return refused(error)
+    tell(message := f"The instruction for {found} is recorded.")
+    return Completed(message=message)

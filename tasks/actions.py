@@ -5,19 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from prefect import task
+from prefect.client.schemas.objects import State
 from prefect.context import TaskRunContext
+from prefect.states import Failed
 
 from darkfactory.actions.baseline import baseline_key
 from darkfactory.actions.context import Context
 from darkfactory.actions.handlers import handle
 from darkfactory.core.actions import RunBaseline
+from darkfactory.core.errors import Failure, Interrupted
 from darkfactory.core.facts import Baselined, Fact, read_fact, write_fact
 
 
 @dataclass
 class _Call:
     context: Context
-    ran: bool = False
+    outcome: Fact | Exception | None = None
+    """None until the handler has run. Whatever Prefect then makes of it, this is what happened."""
 
 
 # Not a parameter: Prefect would walk, copy and show all that the context holds.
@@ -29,11 +33,18 @@ def _cache_key(_: TaskRunContext, parameters: dict[str, Any]) -> str:
 
 
 @task(name="act", persist_result=True, result_serializer="json", cache_key_fn=_cache_key)
-def _act(key: str) -> list[str]:
+def _act(key: str) -> list[str] | State[Any]:
     """Plain JSON, so that a stored result names no class and outlives any renaming."""
     call = _call.get()
-    call.ran = True
-    return list(write_fact(handle(call.context)))
+    try:
+        call.outcome = handle(call.context)
+    except Exception as error:
+        # A failed state is never cached. Raising would store the exception, secrets and all.
+        call.outcome = error
+        if isinstance(error, Interrupted):
+            return Failed(name="Interrupted", message="The work was no longer wanted.")
+        return Failed(message=call.context.masker.mask(str(error)))
+    return list(write_fact(call.outcome))
 
 
 def perform(context: Context) -> Fact:
@@ -41,8 +52,22 @@ def perform(context: Context) -> Fact:
     key = f"baseline-{baseline_key(context)}" if isinstance(action, RunBaseline) else context.step.key
     act = _act.with_options(name=type(action).__name__, task_run_name=lambda: action.describe())
     _call.set(call)
-    fact = read_fact(*act(key))
-    if isinstance(fact, Baselined) and fact.faults and not call.ran:
-        # A red baseline may have been the machine's fault, so only a green one is taken on trust.
-        fact = read_fact(*act.with_options(refresh_cache=True)(key))
-    return fact
+    trouble = None
+    # The second round is for a stored result that a crash cut short, or that cannot be trusted.
+    for refresh in (False, True):
+        try:
+            stored = act.with_options(refresh_cache=refresh)(key)
+            if call.outcome is None and isinstance(stored, list) and _is_reusable(fact := read_fact(*stored)):
+                return fact
+        except Exception as error:
+            trouble = error
+        if isinstance(call.outcome, Exception):
+            raise call.outcome
+        if call.outcome is not None:
+            return call.outcome
+    raise Failure("transient", f"Prefect could not start the task: {trouble}")
+
+
+def _is_reusable(fact: Fact) -> bool:
+    """A red baseline may have been the machine's fault, so only a green one is taken on trust."""
+    return not (isinstance(fact, Baselined) and fact.faults)

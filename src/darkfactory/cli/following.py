@@ -15,30 +15,39 @@ from darkfactory.deployments.station import Station
 
 POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 5
+"""Long enough for `up` to be restarted."""
+
+Person = Callable[[Asked], Decided]
 
 
-def follow(station: Station, run_id: str, person: Callable[[Asked], Decided] | None) -> Snapshot:
+def follow(station: Station, run_id: str, person: Person | None) -> Snapshot:
     """With no `person`, decisions are left to the forms and the other commands."""
-    ledger, told, seen_up = station.home.ledger, 0, time.monotonic()
+    told = 0
     while True:
-        events = ledger.events(run_id)
-        if len(events) > told:
-            run = fold(run_id, events)
-            for line in filter(None, (narrate(event.fact) for event in events[told:])):
-                say(line)
-            told = len(events)
-            if run.outcome:
-                return run
-            if run.asking and not person:
-                say(commands_for(run_id, run.asking))
-        elif run.asking and person:
+        events = station.home.ledger.events(run_id)
+        for line in filter(None, (narrate(event.fact) for event in events[told:])):
+            say(line)
+        told, run = len(events), fold(run_id, events)
+        if run.outcome:
+            return run
+        if run.asking and person:
             try:
                 decide(station.home, run_id, person(run.asking))
             except InputError as error:
                 complain(str(error))
-            seen_up = time.monotonic()
-        elif station.running():
-            seen_up = time.monotonic()
+            continue
+        if run.asking:
+            say(commands_for(run_id, run.asking))
+        _await_news(station, run_id, told)
+
+
+def _await_news(station: Station, run_id: str, told: int) -> None:
+    seen_up, problem = time.monotonic(), None
+    while len(station.home.ledger.events(run_id)) == told:
+        if beacon := station.running():
+            if beacon.problem and beacon.problem != problem:
+                complain(beacon.problem)
+            seen_up, problem = time.monotonic(), beacon.problem
         elif time.monotonic() > seen_up + PATIENCE_SECONDS:
             raise Failure(
                 "transient", f"Dark Factory is not running. `darkfactory up` continues run {run_id}."

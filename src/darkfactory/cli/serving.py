@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from darkfactory.actions.settings import Home, operator_from_environment
-from darkfactory.cli.dialogue import converse, present, present_question
+from darkfactory.cli.dialogue import converse, present, present_questions
 from darkfactory.cli.following import follow
-from darkfactory.cli.reporting import print_json
-from darkfactory.cli.terminal import AsJson, interactive, say, who
+from darkfactory.cli.terminal import AsJson, interactive, print_json, say, who
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Asked, Decided
 from darkfactory.deployments import background
+from darkfactory.deployments.lifeline import end_with_input
 from darkfactory.deployments.station import DEFAULT_PORT, Station
 
 commands = typer.Typer()
@@ -22,11 +22,14 @@ commands = typer.Typer()
 @commands.command()
 def up(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = DEFAULT_PORT,
+    attached: Annotated[bool, typer.Option(hidden=True, help="Stop when the input closes.")] = False,
 ) -> None:
     """Run the Prefect server, the deployments and the reconciler, in the foreground."""
     from darkfactory.deployments.up import up
 
     operator_from_environment()
+    if attached:
+        end_with_input(background.STOP_SECONDS)
     with suppress(KeyboardInterrupt):
         up(Station(Home()), port, say)
     say("Stopped. Runs go on from where they were at the next `darkfactory up`.")
@@ -81,8 +84,7 @@ def demo(
 
 def _stand_in(asking: Asked) -> Decided:
     present(asking)
-    for number, question in enumerate(asking.questions, 1):
-        present_question(number, question)
+    present_questions(asking.questions)
     if asking.topic not in ("questions", "spec", "merge"):
         raise Failure("configuration", "The demo cannot go on by itself from here.")
     answers = tuple(question.recommended for question in asking.questions)

@@ -18,10 +18,10 @@ from darkfactory.core.errors import Failure
 from darkfactory.demo.messages_api import serve_messages
 from darkfactory.demo.model import REQUEST, answer
 from darkfactory.deployments.background import attached
-from darkfactory.deployments.station import Station
+from darkfactory.deployments.station import CREDENTIALS, Station
 
 APPLICATION = Path(__file__).with_name("application")
-_NOT_INHERITED = ("ANTHROPIC_", "AWS_", "GITLAB_", "DARKFACTORY_MODEL", "DARKFACTORY_POLICY")
+_NOT_INHERITED = (*CREDENTIALS, "DARKFACTORY_POLICY")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,154 @@
+"""The reconciler's cheap part. It observes, cleans up and wakes, and decides nothing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from filelock import FileLock
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.objects import FlowRun, State, StateType
+from prefect.states import Crashed, Scheduled
+
+from darkfactory.actions.housekeeping import notice_clear_way, tidy, whose_turn
+from darkfactory.actions.people import direct
+from darkfactory.actions.settings import Home
+from darkfactory.blocks.settings import load_operator
+from darkfactory.core.errors import InputError
+from darkfactory.core.facts import Directed
+from darkfactory.core.snapshot import Snapshot
+from darkfactory.flows import flow_runs
+from darkfactory.flows.forms import record_replies, shows_form
+from darkfactory.ledger.leases import is_held
+from darkfactory.ledger.tables import RunRow
+
+GRACE_SECONDS = 60
+"""How long a flow run may go without its lease, while it starts or suspends."""
+LONGEST_BACKOFF_SECONDS = 300
+_CANCELLED = [StateType.CANCELLING, StateType.CANCELLED]
+_NOT_A_PERSON = ("Runner is shutting down", "no longer exists, cancelled run")
+
+
+def sweep(home: Home) -> list[str]:
+    """Returns what it did, and what it could not do."""
+    with FileLock(home.path / "sweep.lock"):
+        if not (rows := home.ledger.untidied()):
+            return []
+        with get_client(sync_client=True) as client:
+            return _Sweep(client, home, rows).run()
+
+
+class _Sweep:
+    def __init__(self, client: SyncPrefectClient, home: Home, rows: list[RunRow]) -> None:
+        self._client, self._home, self._rows = client, home, rows
+        found = flow_runs.read(client, [UUID(row.flow_run_id) for row in rows if row.flow_run_id])
+        self._flow_runs = {str(flow_run.id): flow_run for flow_run in found}
+
+    def run(self) -> list[str]:
+        done = []
+        # Cancellations go first: cleaning up after another run may take a while.
+        for duty in (self._notice_cancellation, self._look_after):
+            for row in self._rows:
+                try:
+                    for line in duty(row, self._flow_runs.get(row.flow_run_id or "")):
+                        done.append(f"{row.id}: {line}")
+                except Exception as error:  # one sick run must not hold up the others
+                    done.append(f"{row.id}: could not be reconciled: {error}")
+        return done
+
+    @cached_property
+    def _turns(self) -> set[str]:
+        return {row.id for row in whose_turn(self._home, load_operator().policy.concurrent_runs)}
+
+    @cached_property
+    def _cancelled_stages(self) -> list[FlowRun]:
+        """A stage's subflow has a Cancel of its own in the UI."""
+        working = [UUID(row.flow_run_id) for row in self._rows if row.holder and row.flow_run_id]
+        wanted = flow_runs.in_states(_CANCELLED, parents=working)
+        return self._client.read_flow_runs(flow_run_filter=wanted) if working else []
+
+    def _notice_cancellation(self, row: RunRow, flow_run: FlowRun | None) -> Iterator[str]:
+        if flow_run is None or row.ended:
+            return
+        stages = [stage for stage in self._cancelled_stages if stage.parameters.get("run_id") == row.id]
+        if any(_cancelled_by_a_person(each.state) for each in (flow_run, *stages)):
+            with suppress(InputError):  # it is landing, or has just ended
+                direct(self._home, row.id, Directed(verb="cancel", by="Someone in Prefect"))
+                yield "cancelled in Prefect"
+
+    def _look_after(self, row: RunRow, flow_run: FlowRun | None) -> Iterator[str]:
+        home, state = self._home, flow_run.state if flow_run else None
+        if is_held(row) or (state and _on_its_way(row, state)):
+            return
+        if flow_run and state and not _is_resting(state):
+            for problem in record_replies(self._client, home, row.id, flow_run.id):
+                yield f"a form decided nothing: {problem}"
+        notice_clear_way(home, home.ledger.snapshot(row.id))
+        run, latest = home.ledger.snapshot(row.id), home.ledger.row(row.id)
+        if latest.epoch != row.epoch:
+            return  # a driver has come since the flow runs were read
+        if run.outcome:
+            if flow_run:
+                self._client.set_flow_run_name(flow_run.id, flow_runs.name_for(run))
+                flow_runs.retire(self._client, flow_run, flow_runs.ending(run.outcome))
+            tidy(home, run)
+            yield run.outcome
+        elif run.asking:
+            if not (state and shows_form(state, run.asking)):
+                yield from self._wake(latest, run, flow_run)
+        elif _is_due(latest) and row.id in self._turns:
+            yield from self._wake(latest, run, flow_run)
+        elif not (state and flow_runs.is_parked(state)):
+            self._schedule(latest, run, flow_run, flow_runs.parked(latest))
+
+    def _wake(self, row: RunRow, run: Snapshot, old: FlowRun | None) -> Iterator[str]:
+        now = time.time()
+        if now < row.woken_at + min(2 ** min(row.fruitless_wakes, 10) - 1, LONGEST_BACKOFF_SECONDS):
+            return
+        self._home.ledger.change(row.id, fruitless_wakes=row.fruitless_wakes + 1, woken_at=now)
+        kept = self._schedule(row, run, old, Scheduled(name="Resuming" if old else "Scheduled"))
+        yield "resumed" if kept else "started in a new flow run"
+
+    def _schedule(self, row: RunRow, run: Snapshot, old: FlowRun | None, state: State[Any]) -> bool:
+        """Returns whether the old flow run could be kept, and with it the run's link and its whole log."""
+        client = self._client
+        if old and old.state and old.deployment_id and _is_resting(old.state):
+            client.set_flow_run_name(old.id, flow_runs.name_for(run))
+            # Somebody may just have resumed or cancelled it. The next sweep sees that.
+            if (latest := client.read_flow_run(old.id).state) and latest.id == old.state.id:
+                client.set_flow_run_state(old.id, state)
+            return True
+        if old:
+            gone = Crashed(message="Its process is gone. The run goes on in a new flow run.")
+            flow_runs.retire(client, old, gone)
+        new = flow_runs.create(client, run, state, key=f"{row.id}-{row.wakes}")
+        self._home.ledger.change(row.id, flow_run_id=str(new.id), wakes=row.wakes + 1)
+        return False
+
+
+def _cancelled_by_a_person(state: State[Any] | None) -> bool:
+    if state is None or state.type not in _CANCELLED:
+        return False
+    return not any(reason in (state.message or "") for reason in _NOT_A_PERSON)
+
+
+def _is_due(row: RunRow) -> bool:
+    return row.due_at is not None and row.due_at <= time.time()
+
+
+def _is_resting(state: State[Any]) -> bool:
+    return state.is_paused() or flow_runs.is_parked(state)
+
+
+def _on_its_way(row: RunRow, state: State[Any]) -> bool:
+    """Its process is about to take the lease, or has just given it up."""
+    if state.is_scheduled():
+        return not (row.ended or flow_runs.is_parked(state))
+    if not (state.is_pending() or state.is_running()):
+        return False
+    since = state.timestamp.timestamp()
+    # A dead holder that took its lease under this state was this flow run's own process.
+    died = row.holder is not None and state.is_running() and row.leased_at > since
+    return not died and time.time() < max(since, row.leased_at) + GRACE_SECONDS
