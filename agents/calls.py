@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.masking import Masker
-from darkfactory.adapters.model.client import CallFailed, Model, Reply, Request
+from darkfactory.adapters.model.client import CallFailed, Model, Reply, Request, encode
 from darkfactory.adapters.stop import Stop
-from darkfactory.agents.transcript import Transcript
+from darkfactory.agents.replies import entries_for
+from darkfactory.agents.transcript import BYTES_PER_TOKEN, Transcript
 from darkfactory.core.policy import RoleSettings
 from darkfactory.core.pricing import Price, Usage
-from darkfactory.ledger.conversations import Entry, Receipt
+from darkfactory.ledger.conversations import Receipt
 
 SHOWN_PER_REPLY = 4000
 LINE = 300
-PROMPT_TOKENS = 5000
-"""Allowed for the system prompt and the tools, until the provider has counted them."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,8 @@ class Runtime:
     settings: RoleSettings
     price: Price
     stop: Stop
+    confirm: Callable[[], None]
+    """Raises `Interrupted` if the work is no longer wanted. `stop` learns of that a moment later."""
     masker: Masker
     evidence: Evidence
     show: Callable[[str], None]
@@ -53,18 +54,13 @@ class _Ticker:
 
 
 def call_model(
-    runtime: Runtime,
-    transcript: Transcript,
-    request: Request,
-    seconds: float,
-    entries_for: Callable[[Reply], list[Entry]],
-) -> None:
+    runtime: Runtime, transcript: Transcript, request: Request, seconds: float, finals: str
+) -> Reply | None:
+    """The reply, once it is stored. None when `seconds` ran out first."""
     runtime.stop.check()
-    conversation, price = transcript.conversation, runtime.price
-    most = Usage(
-        cache_write=transcript.tokens + PROMPT_TOKENS * transcript.is_fresh, output=request.max_tokens
-    )
-    call = conversation.reserve(transcript.invocation, price.of(most))
+    price = runtime.price
+    ceiling = Usage(cache_write=transcript.tokens, output=request.max_tokens)
+    call = transcript.conversation.reserve(transcript.invocation, price.of(ceiling))
     ticker = _Ticker(runtime.show)
     stream = runtime.masker.stream(ticker.feed)
     started = time.monotonic()
@@ -78,13 +74,18 @@ def call_model(
         )
     except CallFailed as failure:
         if failure.usage is not None:
-            conversation.append(receipt=Receipt(call, "failed", failure.usage, price.of(failure.usage)))
-        if time.monotonic() - started >= seconds:
-            conversation.append({"kind": "discarded", "seconds": seconds})
+            transcript.append(receipt=Receipt(call, "failed", failure.usage, price.of(failure.usage)))
+        elif (elapsed := time.monotonic() - started) >= seconds:
+            transcript.append({"kind": "discarded", "seconds": elapsed})
+            return None
         raise
-    first, *rest = entries_for(reply)
-    first |= {"usage": reply.usage.model_dump(), "seconds": time.monotonic() - started}
-    conversation.append(first, *rest, receipt=Receipt(call, "completed", reply.usage, price.of(reply.usage)))
-    transcript.catch_up()
+    usage = reply.usage
+    if not usage.all_input:
+        # A gateway that reports no usage would otherwise be free, and its context endless.
+        usage = Usage(input=transcript.tokens, output=len(encode(reply.content)) // BYTES_PER_TOKEN)
+    first, *rest = entries_for(reply, runtime.masker, finals)
+    first |= {"usage": usage.model_dump(), "seconds": time.monotonic() - started}
+    transcript.append(first, *rest, receipt=Receipt(call, "completed", usage, price.of(usage)))
     stream.close()
     ticker.close()
+    return reply

@@ -1,8 +1,6 @@
-"""Tools that change files in a workspace. Bytes outside the changed span stay as they are."""
+"""Tools that change files in a workspace, and the walls around it."""
 
-import codecs
 import os
-import re
 import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +12,7 @@ from pydantic import Field
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.repository import Matches
 from darkfactory.agents.reading import relative
+from darkfactory.agents.splicing import edited, rewritten
 from darkfactory.agents.tools import Refused, Tool
 from darkfactory.core.contract import Contract
 
@@ -86,46 +85,6 @@ def _as_refusal() -> Iterator[None]:
         raise Refused("That is not a valid path.") from None
 
 
-def _encode(text: str, like: bytes) -> bytes:
-    """In a file that is not UTF-8, a model sees and writes other bytes as \\xNN."""
-    if like.decode(errors="replace").encode() == like:
-        return text.encode(errors="replace")
-    if not text.isascii():
-        raise Refused(
-            r"This file is not UTF-8. Write each byte outside ASCII as \xNN, in the file's own encoding."
-        )
-    return re.sub(rb"\\x([89a-f][0-9a-f])", lambda match: bytes.fromhex(match[1].decode()), text.encode())
-
-
-def _with_endings(content: bytes, ending: bytes) -> bytes:
-    return re.sub(rb"\r?\n", ending, content) if ending == b"\r\n" else content
-
-
-def edited(content: bytes, old: str, new: str, *, everywhere: bool = False) -> bytes:
-    lines = re.split(rb"\r?\n", _encode(old, content))
-    spans = list(re.finditer(rb"\r?\n".join(map(re.escape, lines)), content))
-    if not spans:
-        raise Refused(
-            "`old` is not in the file. Read the file, and copy the text exactly, without line numbers."
-        )
-    if len(spans) > 1 and not everywhere:
-        raise Refused(f"`old` occurs {len(spans)} times. Include more of its surroundings, or set `all`.")
-    replacement = _encode(new, content)
-    for span in reversed(spans):
-        line_end = content.find(b"\n", span.start())
-        line_end = content.rfind(b"\n") if line_end < 0 else line_end
-        ending = b"\r\n" if content[line_end - 1 : line_end + 1] == b"\r\n" else b"\n"
-        content = content[: span.start()] + _with_endings(replacement, ending) + content[span.end() :]
-    return content
-
-
-def rewritten(before: bytes, text: str) -> bytes:
-    """A whole new content, with the old one's byte-order mark and line endings."""
-    mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
-    ending = b"\r\n" if 2 * before.count(b"\r\n") > before.count(b"\n") else b"\n"
-    return mark + _with_endings(_encode(text, before).removeprefix(mark), ending)
-
-
 class WriteFile(Contract):
     path: str
     content: str
@@ -144,8 +103,9 @@ def editing_tools(tree: WorkTree, permit: Callable[[str], None]) -> list[Tool[An
     """`permit` is told each path before it is written, and may refuse."""
 
     def write_file(asked: WriteFile) -> str:
+        content = rewritten(tree.read(asked.path) or b"", asked.content)
         permit(str(tree.resolve(asked.path)))
-        tree.write(asked.path, rewritten(tree.read(asked.path) or b"", asked.content))
+        tree.write(asked.path, content)
         return "Written."
 
     def edit_file(asked: EditFile) -> str:

@@ -1,17 +1,19 @@
 """The budgets of one invocation. They are counted from stored entries, so a restart resets nothing."""
 
-import json
 import re
 
-from darkfactory.agents.transcript import tool_calls
+from darkfactory.agents.transcript import describe, tool_calls
 from darkfactory.core.errors import Failure
 from darkfactory.core.policy import RoleSettings
+from darkfactory.core.pricing import Usage
 from darkfactory.ledger.conversations import Entry
 
 WARN_AFTER_REPEATS = 3
 STOP_AFTER_REPEATS = 6
+MOST_FRUITLESS_COPIES = 3
 
-_NOISE = re.compile(r"\d+\.\d+|0x[0-9a-f]+|\d+ ?ms|\d\d:\d\d:\d\d")
+# Durations, times of day, addresses and the ids of stored outputs differ between equal results.
+_NOISE = re.compile(r"\b[0-9a-f]{64}\b|\b\d+(?:\.\d+| ?ms)|0x[0-9a-f]+|\d\d:\d\d:\d\d")
 
 
 class Meter:
@@ -23,8 +25,10 @@ class Meter:
         self._last_complaint = ""
         self._calls: dict[str, str] = {}
         self._seen: set[int] = set()
+        self._seen_in_copy: set[int] = set()
+        self._fruitless_copies = 0
         self.repeats = 0
-        """Turns in a row in which every call, and its result, had been seen before."""
+        """Turns in a row in which every call, and its result, was already in the model's copy."""
 
     @property
     def seconds_left(self) -> float:
@@ -37,7 +41,7 @@ class Meter:
         for name, used in self._used.items():
             if used >= (limit := getattr(self._settings, name)):
                 raise Failure(
-                    "budget", f"The agent used its budget of {limit:,.0f} {name.replace('_', ' ')}."
+                    "budget", f"The agent used its budget of {limit:,.15g} {name.replace('_', ' ')}."
                 )
         if self._repairs > self._settings.repairs:
             tries = f"The agent gave no usable result in {self._repairs} tries."
@@ -47,27 +51,39 @@ class Meter:
             raise Failure(
                 "agent", f"The agent is repeating itself without progress. Its last calls:\n{calls}"
             )
+        if self._fruitless_copies > MOST_FRUITLESS_COPIES:
+            raise Failure(
+                "configuration",
+                "The agent's conversation has to be restarted again and again, and it makes no progress in "
+                "between. Raise its context_tokens, or tell it what to leave unread.",
+            )
 
     def _count(self, entry: Entry) -> None:
         self._used["seconds"] += entry.get("seconds", 0)
         if entry.get("repair"):
             self._repairs += 1
             self._last_complaint = entry["text"]
-        if usage := entry.get("usage"):
-            total = sum(usage.values())
+        if "usage" in entry:
+            usage = Usage(**entry["usage"])
             self._used["turns"] += 1
-            self._used["input_tokens"] += total - usage["output"]
-            self._used["output_tokens"] += usage["output"]
-            self._used["total_tokens"] += total
-        if entry["kind"] == "opening":
-            self._seen.clear()
-        elif entry["kind"] == "reply":
-            self._calls = {
-                call["id"]: f"{call['name']} {json.dumps(call['input'])}" for call in tool_calls(entry)
-            }
-            self.repeats += bool(self._calls)
-        elif entry["kind"] == "result":
-            outcome = hash((self._calls.get(entry["id"]), _NOISE.sub("", entry["text"])))
-            if outcome not in self._seen:
-                self._seen.add(outcome)
-                self.repeats = 0
+            self._used["input_tokens"] += usage.all_input
+            self._used["output_tokens"] += usage.output
+            self._used["total_tokens"] += usage.all_input + usage.output
+        match entry["kind"]:
+            case "opening":
+                # Reading again what a fresh copy lacks is no repetition, but it is no progress either.
+                self._seen_in_copy.clear()
+                self._fruitless_copies += 1
+            case "reply":
+                self._calls = {call["id"]: describe(call) for call in tool_calls(entry)}
+                self.repeats += bool(self._calls)
+            case "result":
+                self._observe(hash((self._calls.get(entry["id"]), _NOISE.sub("", entry["text"]))))
+
+    def _observe(self, outcome: int) -> None:
+        if outcome not in self._seen_in_copy:
+            self._seen_in_copy.add(outcome)
+            self.repeats = 0
+        if outcome not in self._seen:
+            self._seen.add(outcome)
+            self._fruitless_copies = 0

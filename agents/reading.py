@@ -71,8 +71,12 @@ def listing(paths: Collection[str], folder: str = "") -> str:
     return "\n".join(lines[: 3 * LISTED] + more)
 
 
+def is_binary(content: bytes) -> bool:
+    return b"\0" in content[:8000]
+
+
 def numbered(content: bytes, start: int = 1, end: int | None = None) -> str:
-    if b"\0" in content[:8000]:
+    if is_binary(content):
         return f"A binary or UTF-16 file of {len(content):,} bytes."
     lines, shown, size = lines_of(content), [], 0
     for number, line in enumerate(lines[start - 1 : end], start):

@@ -1,7 +1,8 @@
 """retrieve_context: whatever was left out of the model's copy."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import IO, Annotated
 
 from pydantic import NonNegativeInt, StringConstraints
 
@@ -9,18 +10,22 @@ from darkfactory.adapters.evidence import Evidence
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.agents.transcript import text_of
 from darkfactory.core.contract import Contract
-from darkfactory.ledger.conversations import Conversation
+from darkfactory.ledger.conversations import Conversation, Entry
+
+MOST_HITS = 50
+_BEFORE, _AFTER = 60, 140
+_CHUNK = 2**20
 
 
 class Recall(Contract):
     message: int | None = None
     """An earlier message's number."""
-    find: str = ""
-    """Lists the earlier messages that contain this text."""
     section: str = ""
     """A section of the spec."""
     output: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")] | None = None
     """The id of a long command output."""
+    find: str = ""
+    """Lists where this exact text occurs in that output, or else in earlier messages."""
     offset: NonNegativeInt = 0
 
 
@@ -29,35 +34,61 @@ def recall_tool(
 ) -> Tool[Recall]:
     def recall(asked: Recall) -> str:
         if asked.output:
-            return _output(evidence, asked.output, asked.offset)
-        text = _text(asked, [text_of(entry) for entry in conversation.entries], sections())
+            return _output(evidence, asked.output, asked.find, asked.offset)
+        text = _section(asked.section, sections()) if asked.section else _said(asked, conversation.entries)
         return text[asked.offset : asked.offset + PAGE] + _more(asked.offset, len(text))
 
     return Tool("retrieve_context", "Returns exactly what was left out of this conversation.", Recall, recall)
 
 
-def _text(asked: Recall, messages: list[str], sections: Mapping[str, str]) -> str:
-    if asked.section:
-        if asked.section not in sections:
-            raise Refused(f"No such section. There are: {', '.join(sections) or 'none'}.")
-        return sections[asked.section]
+def _section(wanted: str, sections: Mapping[str, str]) -> str:
+    for name, body in sections.items():
+        if name.casefold() == wanted.casefold():
+            return body
+    raise Refused(f"No such section. There are: {', '.join(sections) or 'none'}.")
+
+
+def _said(asked: Recall, entries: Sequence[Entry]) -> str:
     if asked.find:
-        hits = ((number, text, text.find(asked.find)) for number, text in enumerate(messages[:-1], 1))
-        lines = [f"{number}: {text[max(at - 60, 0) : at + 100]!r}" for number, text, at in hits if at >= 0]
+        asking = max(index for index, entry in enumerate(entries) if entry["kind"] == "reply")
+        texts = enumerate(map(text_of, entries[:asking]), 1)
+        hits = [(number, text, at) for number, text in texts if (at := text.find(asked.find)) >= 0]
+        lines = [f"{number}: {text[max(at - _BEFORE, 0) : at + _AFTER]!r}" for number, text, at in hits]
         return "\n".join(lines) or "No earlier message contains that."
-    if asked.message is None or not 1 <= asked.message <= len(messages):
-        raise Refused(f"Give find, section, output, or a message from 1 to {len(messages)}.")
-    return messages[asked.message - 1]
+    if asked.message is None or not 1 <= asked.message <= len(entries):
+        raise Refused(f"Give find, section, output, or a message from 1 to {len(entries)}.")
+    return text_of(entries[asked.message - 1])
 
 
-def _output(evidence: Evidence, name: str, offset: int) -> str:
+def _output(evidence: Evidence, name: str, find: str, offset: int) -> str:
     path = evidence.path(name)
     if not path.is_file():
         raise Refused("There is no output with that id.")
-    size = path.stat().st_size
+    if offset > (size := path.stat().st_size):
+        raise Refused(f"That output has only {size} bytes.")
     with path.open("rb") as stored:
-        stored.seek(min(offset, size))
-        return stored.read(PAGE).decode(errors="backslashreplace") + _more(offset, size)
+        if not find:
+            return _read(stored, offset, PAGE) + _more(offset, size)
+        hits = list(islice(_occurrences(stored, find.encode(), offset), MOST_HITS + 1))
+        lines = [f"offset {at}: {_read(stored, max(at - _BEFORE, 0), _BEFORE + _AFTER)!r}" for at in hits]
+    if len(hits) > MOST_HITS:
+        lines[-1] = f"[more from offset {hits[-1]}]"
+    return "\n".join(lines) or "That output does not contain it."
+
+
+def _occurrences(stored: IO[bytes], wanted: bytes, offset: int) -> Iterator[int]:
+    """In flat memory: each chunk is read with enough of the next to hold a match that spans both."""
+    stored.seek(offset)
+    while chunk := stored.read(_CHUNK + len(wanted) - 1):
+        at = -1
+        while (at := chunk.find(wanted, at + 1)) >= 0:
+            yield offset + at
+        offset = stored.seek(offset + _CHUNK)
+
+
+def _read(stored: IO[bytes], offset: int, size: int) -> str:
+    stored.seek(offset)
+    return stored.read(size).decode(errors="backslashreplace")
 
 
 def _more(offset: int, size: int) -> str:

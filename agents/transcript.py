@@ -1,60 +1,75 @@
 """A stored conversation, and the copy of it that a model is sent.
 
 The copy starts at the latest opening and only ever grows. Entries are of these kinds:
-opening, note, prod (the control plane's own words), reply, discarded, began (a tool call) and result.
+
+opening    the brief; after the first, also a recap of what came before
+note       a person's or a judge's word, which begins a new invocation
+prod       the loop's own word
+reply      what the model said; `discarded` if it must not be sent back
+began      a tool call that is unsafe to repeat has started
+result     of a tool call; `accepted` holds the role's result
 """
 
 import json
+from itertools import takewhile
 from typing import Any
 
 from darkfactory.adapters.model.client import encode
 from darkfactory.agents.tools import PAGE
 from darkfactory.core.markup import clip
-from darkfactory.ledger.conversations import Conversation, Entry
+from darkfactory.ledger.conversations import Conversation, Entry, Receipt
 
+Call = dict[str, Any]
+
+BYTES_PER_TOKEN = 3
+"""Few enough to make a guess from it a high one."""
 LONGEST_RESULT = 2 * PAGE
-RECAP_LINES = 80
-RECAP_TAIL = 12_000
 
 
 class Transcript:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, preamble_bytes: int) -> None:
+        """`preamble_bytes` is the size of the system prompt and the tools."""
         self.conversation = conversation
+        self.preamble_bytes = preamble_bytes
         self._encoded: list[bytes] = []
         self._unsent: list[dict[str, Any]] = []
-        self._read = 0
         self._measured_tokens = 0
-        self._unmeasured = 0
-        self.fingerprint = ""
+        self._unmeasured_bytes = 0
+        self.opening: Entry = {}
+        self.spent = False
+        """The copy cannot be continued."""
         self.invocation = "first"
         self.current: list[Entry] = []
-        """The entries of this invocation, which the latest note began."""
+        """The entries of this invocation."""
+        self.accepted: dict[str, Any] | None = None
+        """The result of this invocation."""
+        for number, entry in enumerate(self.entries, 1):
+            self._take(entry, number)
 
     @property
     def entries(self) -> list[Entry]:
         return self.conversation.entries
 
-    def catch_up(self) -> None:
-        for entry in self.entries[self._read :]:
-            self._read += 1
-            self._take(entry, self._read)
+    def append(self, *entries: Entry, receipt: Receipt | None = None) -> None:
+        first = len(self.entries) + 1
+        self.conversation.append(*entries, receipt=receipt)
+        for number, entry in enumerate(entries, first):
+            self._take(entry, number)
 
     def messages(self) -> list[bytes]:
-        # The API wants the results of tool calls before any other text.
-        blocks = sorted(self._unsent, key=lambda block: block["type"] != "tool_result")
-        return [*self._encoded, encode({"role": "user", "content": blocks})]
+        return [*self._encoded, self._next_message()]
 
     @property
     def is_fresh(self) -> bool:
-        """Starting again would not make the copy any shorter."""
+        """The copy holds no reply yet."""
         return not self._encoded
 
     @property
     def tokens(self) -> int:
         """The provider's count up to the last reply, and a high guess for what came after."""
-        return self._measured_tokens + self._unmeasured // 3
+        return self._measured_tokens + self._unmeasured_bytes // BYTES_PER_TOKEN
 
-    def unanswered(self) -> list[tuple[dict[str, Any], bool]]:
+    def unanswered(self) -> list[tuple[Call, bool]]:
         """The last reply's calls that have no result, each with whether it had begun."""
         seen = set()
         for entry in reversed(self.entries):
@@ -65,75 +80,64 @@ class Transcript:
         return []
 
     def turn_results(self) -> list[Entry]:
-        results = []
-        for entry in reversed(self.entries):
-            if entry["kind"] == "reply":
-                break
-            results += [entry] if entry["kind"] == "result" else []
-        return results
+        """The results so far of the last reply's calls."""
+        since = takewhile(lambda entry: entry["kind"] != "reply", reversed(self.entries))
+        return [entry for entry in since if entry["kind"] == "result"][::-1]
+
+    def _next_message(self) -> bytes:
+        # The API wants the results of tool calls before any other text.
+        blocks = sorted(self._unsent, key=lambda block: block["type"] != "tool_result")
+        return encode({"role": "user", "content": blocks})
 
     def _take(self, entry: Entry, number: int) -> None:
-        if entry["kind"] == "note":
-            self.invocation, self.current = entry["id"], []
-        self.current.append(entry)
-        if entry["kind"] == "opening":
-            self._encoded, self._unsent, self._measured_tokens, self._unmeasured = [], [], 0, 0
-            self.fingerprint = entry["fingerprint"]
         match entry["kind"]:
-            case "opening" | "note" | "prod":
-                self._unsent.append({"type": "text", "text": entry["text"]})
-                self._unmeasured += len(encode(entry["text"]))
+            case "opening":
+                self.opening, self.spent, self._encoded, self._unsent = entry, False, [], []
+                self._measured_tokens, self._unmeasured_bytes = 0, self.preamble_bytes
+                self._queue({"type": "text", "text": entry["text"]})
+            case "note":
+                self.invocation, self.current, self.accepted = entry["id"], [], None
+                self._queue({"type": "text", "text": entry["text"]})
+            case "prod":
+                self._queue({"type": "text", "text": entry["text"]})
             case "result":
-                text = entry["text"] or "(no output)"
-                if len(text) > LONGEST_RESULT:
-                    text = f"{clip(text, PAGE)}\n[retrieve_context has all of it, as message {number}]"
-                block = {"type": "tool_result", "tool_use_id": entry["id"], "content": text}
-                self._unsent.append(block | ({"is_error": True} if entry["error"] else {}))
-                self._unmeasured += len(encode(text))
+                self.accepted = entry.get("accepted", self.accepted)
+                self._queue(_result_block(entry, number))
             case "reply":
-                self._encoded += [
-                    self.messages()[-1],
-                    encode({"role": "assistant", "content": entry["content"]}),
-                ]
-                self._unsent, self._measured_tokens, self._unmeasured = [], sum(entry["usage"].values()), 0
+                reply = encode({"role": "assistant", "content": entry["content"]})
+                self._encoded += [self._next_message(), reply]
+                self._unsent = []
+                self._measured_tokens, self._unmeasured_bytes = sum(entry["usage"].values()), 0
+        self.spent |= entry.get("ends_copy", False)
+        self.current.append(entry)
 
-    def recap(self, *, quote_results: bool) -> str:
-        """What follows the brief when the copy starts afresh."""
-        numbered = [(number, entry) for number, entry in enumerate(self.entries, 1) if text_of(entry)]
-        answered = max((number for number, entry in numbered if "accepted" in entry), default=0)
-        open_notes = [
-            entry["text"] for number, entry in numbered if entry["kind"] == "note" and number > answered
-        ]
-        told = [(number, entry) for number, entry in numbered if entry["kind"] != "opening"]
-        notes = [pair for pair in told[:-RECAP_LINES] if pair[1]["kind"] == "note"][-RECAP_LINES:]
-        index = [
-            f"{number} {entry['kind']}: {_gist(entry) if quote_results or entry['kind'] != 'result' else '…'}"
-            for number, entry in [*notes, *told[-RECAP_LINES:]]
-        ]
-        latest = (
-            "\n\n".join(entry["text"] for entry in reversed(self.turn_results())) if quote_results else ""
-        )
-        parts = [
-            "You are partway through this work: the conversation was restarted to keep it short. Nothing "
-            "that you did is undone. retrieve_context returns any earlier message by number. The latest:",
-            "\n".join(index),
-            f"The results of your last calls:\n{clip(latest, RECAP_TAIL)}" if latest else "",
-            "\n\n".join(["Still to be dealt with:", *open_notes]) if open_notes else "",
-        ]
-        return "\n\n".join(filter(None, parts))
+    def _queue(self, block: dict[str, Any]) -> None:
+        self._unsent.append(block)
+        self._unmeasured_bytes += len(encode(block))
 
 
-def tool_calls(reply: Entry) -> list[dict[str, Any]]:
+def _result_block(entry: Entry, number: int) -> dict[str, Any]:
+    text = entry["text"] or "(no output)"
+    if len(text) > LONGEST_RESULT:
+        text = f"{clip(text, PAGE)}\n[retrieve_context has all of it, as message {number}]"
+    block = {"type": "tool_result", "tool_use_id": entry["id"], "content": text}
+    return block | ({"is_error": True} if entry["error"] else {})
+
+
+def result_of(call: Call, text: str, *, error: bool) -> Entry:
+    return {"kind": "result", "id": call["id"], "text": text, "error": error}
+
+
+def tool_calls(reply: Entry) -> list[Call]:
     return [block for block in reply["content"] if block["type"] == "tool_use"]
+
+
+def describe(call: Call) -> str:
+    return f"{call['name']} {json.dumps(call['input'], ensure_ascii=False)}"
 
 
 def text_of(entry: Entry) -> str:
     if "content" not in entry:
         return str(entry.get("text", ""))
     said = [block["text"] for block in entry["content"] if block["type"] == "text"]
-    calls = [f"{call['name']} {json.dumps(call['input'], ensure_ascii=False)}" for call in tool_calls(entry)]
-    return "\n".join([*said, *calls])
-
-
-def _gist(entry: Entry) -> str:
-    return " ".join(text_of(entry)[:400].split())[:120]
+    return "\n".join([*said, *map(describe, tool_calls(entry))])

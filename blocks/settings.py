@@ -9,6 +9,7 @@ from pydantic import ConfigDict, GetJsonSchemaHandler, ValidationError
 from pydantic_core import CoreSchema
 
 from darkfactory.actions.settings import Operator, operator_from_environment
+from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.core.contract import Contract, explain
@@ -52,7 +53,14 @@ class SandboxBlock(Block, SandboxSettings):
     _block_type_name = "Dark Factory Sandbox"
 
 
-BLOCKS = (ModelBlock, PolicyBlock, SandboxBlock)
+class GitLabBlock(Block, GitLabAccess):
+    """Where Dark Factory finds GitLab, and its tokens. Name it "default"."""
+
+    model_config = _EDITABLE
+    _block_type_name = "Dark Factory GitLab"
+
+
+BLOCKS = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock)
 
 
 def load_operator() -> Operator:
@@ -76,4 +84,5 @@ def load_operator() -> Operator:
             policy=saved(PolicyBlock, fallback.policy),
             sandbox=saved(SandboxBlock, fallback.sandbox),
             model=saved(ModelBlock, fallback.model),
+            gitlab=saved(GitLabBlock, fallback.gitlab),
         )

@@ -6,17 +6,19 @@ from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
-from prefect.schedules import Cron
+from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from darkfactory.blocks.settings import BLOCKS
 from darkfactory.flows.deliver import deliver
+from darkfactory.flows.intake import intake
 from darkfactory.flows.reconcile import reconcile
 from darkfactory.flows.steer import steer
 
 POOL = "darkfactory"
 NIGHTLY = "0 3 * * *"
-FLOWS: dict[str, Flow[..., Any]] = {flow.name: flow for flow in (deliver, steer, reconcile)}
+INTAKE_SECONDS = 120
+FLOWS: dict[str, Flow[..., Any]] = {flow.name: flow for flow in (deliver, steer, reconcile, intake)}
 
 
 def deploy(job_template: dict[str, Any]) -> None:
@@ -26,15 +28,24 @@ def deploy(job_template: dict[str, Any]) -> None:
         )
     for block in BLOCKS:
         block.register_type_and_schema()
-    for name, flow in FLOWS.items():
+    for flow in FLOWS.values():
         _title_parameters(flow)
-        RunnerDeployment.from_flow(
-            flow,
-            name=name,
-            schedule=Cron(NIGHTLY, slug="nightly") if flow is reconcile else None,
-            work_pool_name=POOL,
-            entrypoint_type=EntrypointType.MODULE_PATH,
-        ).apply()
+        _apply(flow, Cron(NIGHTLY, slug="nightly") if flow is reconcile else None)
+
+
+def schedule_intake(*, wanted: bool) -> None:
+    """Only while there is something to watch, so that empty flow runs do not fill the UI."""
+    _apply(intake, Interval(INTAKE_SECONDS, slug="labelled-issues", active=wanted))
+
+
+def _apply(flow: Flow[..., Any], schedule: Schedule | None) -> None:
+    RunnerDeployment.from_flow(
+        flow,
+        name=flow.name,
+        schedule=schedule,
+        work_pool_name=POOL,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    ).apply()
 
 
 def _title_parameters(flow: Flow[..., Any]) -> None:

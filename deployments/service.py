@@ -10,10 +10,11 @@ import anyio
 from prefect.client.orchestration import get_client
 
 from darkfactory.actions.intake import check_operator
+from darkfactory.actions.rounds import Rounds
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.deployments.definitions import POOL, deploy
+from darkfactory.deployments.definitions import POOL, deploy, schedule_intake
 from darkfactory.deployments.station import Beacon, Station
 from darkfactory.deployments.worker import ForkingWorker, recover
 from darkfactory.flows.sweep import sweep
@@ -45,11 +46,17 @@ def serve(
             await anyio.sleep(SWEEP_SECONDS)
         signal.raise_signal(signal.SIGTERM)
 
+    async def visit_gitlab() -> None:
+        while True:
+            await anyio.to_thread.run_sync(keeper.make_rounds, abandon_on_cancel=True)
+            await anyio.sleep(SWEEP_SECONDS)
+
     async def work_until_stopped() -> None:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with anyio.create_task_group() as group:
                 group.start_soon(lambda: ForkingWorker(POOL, name=POOL).start(printer=lambda *_: None))
                 group.start_soon(reconcile)
+                group.start_soon(visit_gitlab)
                 await anext(signals)
                 group.cancel_scope.cancel()
 
@@ -63,6 +70,16 @@ class _Keeper:
         self._looked = 0.0
         self._sound: Operator | None = None
         self._said: list[str] = []
+        self._rounds = Rounds(station.home)
+        self._watching: bool | None = None
+
+    def make_rounds(self) -> None:
+        try:
+            lines = self._rounds.go() if self._station.home.gitlab.token else []
+        except Exception as error:  # the next round tries again
+            lines = [f"Could not reconcile with GitLab: {error}"]
+        for line in lines:
+            self._say(line)
 
     def tick(self) -> None:
         try:
@@ -80,7 +97,12 @@ class _Keeper:
         """So that `run` can refuse at once, without the seconds that it takes to import Prefect."""
         self._looked, problem = time.monotonic(), None
         try:
-            if (operator := load_operator()) != self._sound:
+            operator = load_operator()
+            self._station.home.connect(operator.gitlab)
+            if (watching := bool(operator.policy.gitlab.watch and operator.gitlab.token)) != self._watching:
+                schedule_intake(wanted=watching)
+                self._watching = watching
+            if operator != self._sound:
                 check_operator(operator)
                 self._sound = operator
         except InputError as error:

@@ -6,7 +6,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -124,6 +124,15 @@ class Station:
             os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
         # Prefect also reads prefect.toml, pyproject.toml and .env from the current folder.
         os.chdir(self.folder)
+
+    def connect_gitlab(self) -> None:
+        """Give a command the GitLab block's credentials. That imports Prefect, so only if it must."""
+        if (beacon := self.running()) and beacon.uses_blocks:
+            with chdir(self.folder):
+                self.enter(beacon.url)
+                from darkfactory.blocks.settings import load_operator
+
+                self.home.connect(load_operator().gitlab)
 
     def server_environment(self, url: str) -> dict[str, str]:
         key = _secret(self.home.path / "encryption.key", base64.urlsafe_b64encode(os.urandom(32)).decode())

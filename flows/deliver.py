@@ -18,6 +18,7 @@ from darkfactory.actions.executor import Driver, Host
 from darkfactory.actions.housekeeping import whose_turn
 from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
 from darkfactory.actions.settings import Home, Operator
+from darkfactory.adapters.issues import is_issue_url
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError, Interrupted
 from darkfactory.flows import flow_runs
@@ -53,6 +54,7 @@ def deliver(
         flow_run = client.read_flow_run(UUID(current.id))
         try:
             operator = load_operator()
+            home.connect(operator.gitlab)
             run_id = _find_or_create(home, operator, submission, flow_run)
         except (InputError, Failure) as error:
             return refused(error)
@@ -65,7 +67,7 @@ def _find_or_create(home: Home, operator: Operator, submission: Submission, flow
     # A resumed flow starts from the top, and must find the run that it made before.
     run_id = new_run_id(str(flow_run.id))
     if not home.ledger.exists(run_id):
-        for repo in submission.repos or [""]:
+        for repo in submission.repos or ([] if is_issue_url(submission.request) else [""]):
             if ":" not in repo and not repo.startswith("~") and not Path(repo).is_absolute():
                 raise InputError("Give the repository as a full path, such as /srv/shop, or as a git URL.")
         requested = prepare(home, submission)

@@ -10,6 +10,7 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.states import Cancelled, Completed, Crashed, Scheduled
 
+from darkfactory.core.facts import GITLAB
 from darkfactory.core.markup import clip, printable
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.ledger.tables import RunRow
@@ -34,7 +35,7 @@ def create(client: SyncPrefectClient, run: Snapshot, state: State[Any], key: str
     shown = {"request": clip(asked.request, SHOWN_CHARACTERS), "urgency": asked.urgency}
     return client.create_flow_run_from_deployment(
         client.read_deployment_by_name("deliver/deliver").id,
-        parameters=shown | {"repo": run.source.repo, "base": run.source.branch},
+        parameters=shown | {"repo": run.source.repo.removeprefix(GITLAB), "base": run.source.branch},
         labels={RUN_LABEL: run.id},
         name=name_for(run),
         state=state,

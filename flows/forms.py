@@ -11,6 +11,7 @@ from pydantic import Field, create_model
 
 from darkfactory.actions.people import decide
 from darkfactory.actions.settings import Home
+from darkfactory.core import dossier
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Asked, Decided
 from darkfactory.core.markup import inert, inline, paragraphs
@@ -89,7 +90,7 @@ def _description(run_id: str, asking: Asked, cost_usd: float, problem: str) -> s
         f"**The last reply was not recorded.** {inert(inline(problem))}" if problem else "",
         f"## {inert(inline(asking.title))}",
         f"Spent so far: ${cost_usd:.2f}. The fields are at the end. {wider or ''}",
-        inert(paragraphs(asking.text, *questions)),
+        inert(paragraphs(asking.text, dossier.questions(asking))),
     )
 
 

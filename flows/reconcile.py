@@ -4,7 +4,9 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from darkfactory.actions.housekeeping import prune
+from darkfactory.actions.rounds import Rounds
 from darkfactory.actions.settings import Home
+from darkfactory.blocks.settings import load_operator
 from darkfactory.core.markup import bullets, inert
 from darkfactory.flows.bulletin import tell
 from darkfactory.flows.sweep import sweep
@@ -20,4 +22,5 @@ def reconcile() -> None:
 
 
 def reconcile_fully(home: Home) -> list[str]:
-    return [*sweep(home), f"Unused cache entries removed: {prune(home)}."]
+    home.connect(load_operator().gitlab)
+    return [*Rounds(home).go(), *sweep(home), f"Unused cache entries removed: {prune(home)}."]

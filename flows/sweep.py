@@ -93,10 +93,11 @@ class _Sweep:
             if flow_run:
                 self._client.set_flow_run_name(flow_run.id, flow_runs.name_for(run))
                 flow_runs.retire(self._client, flow_run, flow_runs.ending(run.outcome))
-            tidy(home, run)
+            if not run.uses_gitlab:  # those are left to the rounds
+                tidy(home, run)
             yield run.outcome
         elif run.asking:
-            if not (state and shows_form(state, run.asking)):
+            if _is_due(latest) or not (state and shows_form(state, run.asking)):
                 yield from self._wake(latest, run, flow_run)
         elif _is_due(latest) and row.id in self._turns:
             yield from self._wake(latest, run, flow_run)

@@ -4,13 +4,19 @@ import socket
 
 import pytest
 
-from darkfactory.adapters.issues import is_issue_url, read_issue
+from darkfactory.adapters import issues
+from darkfactory.adapters.gitlab.access import GitLabAccess
+from darkfactory.adapters.issues import is_issue_url
 from darkfactory.core.errors import InputError
 from tests.adapters.loopback import serving
 
 TOKEN = "dummy-token"
 ISSUE = "/team/web/shop/-/issues/7"
 JSON = {"Content-Type": "application/json"}
+
+
+def read_issue(url, server, token):
+    return issues.read_issue(url, GitLabAccess(url=server, token=token)).text
 
 
 def note(author, body, **flags):

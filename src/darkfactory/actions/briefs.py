@@ -29,14 +29,13 @@ def task_text(task: Task) -> str:
         "Must exist afterwards": task.artifacts,
         "Guardrails": task.guardrails,
     }
-    return "\n".join(
-        [task.title, task.goal, *(f"{name}: {'; '.join(items)}" for name, items in lists.items() if items)]
-    )
+    listed = ["\n- ".join([f"{name}:", *items]) for name, items in lists.items() if items]
+    return "\n".join([task.title, task.goal, *listed])
 
 
 def surroundings(base: CommitTree, tree: Tree, paths: Collection[str] | None = None) -> dict[str, str]:
     """Guides come from the base commit, so that no change can rewrite its own instructions."""
-    return {"guides": guides(base, paths), "files": listing(tree.files())}
+    return {"guides": guides(base, paths) or "None.", "files": listing(tree.files())}
 
 
 def preload(tree: Tree, paths: Collection[str]) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.git.clone import Clone
+from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.adapters.model.client import Model
@@ -32,6 +33,8 @@ class Context:
     """As it was when the step was reserved."""
     step: Step
     stop: Stop
+    confirm: Callable[[], None]
+    """Raises `Interrupted` if the step is no longer wanted. `stop` learns of that a moment later."""
     model: Callable[[], Model]
     record: Callable[[Fact], None]
     """For facts along the way. The handler's result is recorded for it."""
@@ -42,12 +45,16 @@ class Context:
         return self.home.forge(self.run.source.repo)
 
     @property
+    def gitlab(self) -> GitLabForge:
+        return self.home.gitlab_forge(self.run.source.repo)
+
+    @property
     def clone(self) -> Clone:
         return self.forge.clone
 
     @property
     def masker(self) -> Masker:
-        return Masker(self.operator.model.secrets())
+        return Masker([*self.operator.model.secrets(), *self.operator.gitlab.secrets()])
 
     def conversation(self, job: Job, subject: str = "", task: TaskState | None = None) -> Conversation:
         policy = self.run.policy
@@ -70,6 +77,7 @@ class Context:
             settings=settings,
             price=self.run.policy.prices[plain_model_name(settings.model)],
             stop=self.stop,
+            confirm=self.confirm,
             masker=self.masker,
             evidence=self.home.evidence,
             show=lambda line: self.show(f"[{job.role}] {line}"),

@@ -15,7 +15,6 @@ from sqlalchemy.exc import OperationalError
 from darkfactory.actions.context import Context
 from darkfactory.actions.handlers import handle
 from darkfactory.actions.settings import Home, Operator
-from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.client import Model
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.actions import Agenda, Record, Stage, Step
@@ -43,11 +42,12 @@ class Host:
 class Driver:
     def __init__(self, home: Home, lease: Lease, operator: Operator, host: Host) -> None:
         self._home, self._lease, self._operator, self._host = home, lease, operator, host
-        self._masker = Masker(operator.model.secrets())
         self._model: Model | None = None
+        home.connect(operator.gitlab)
         self._lock = threading.RLock()
         self._stops: dict[str, Stop] = {}
         self._halted = Stop()
+        self._watched = 0
         events = home.ledger.events(lease.run_id)
         self._announced = max((event.number for event in events if event.slot), default=0)
 
@@ -108,28 +108,18 @@ class Driver:
             run=self.snapshot(),
             step=step,
             stop=stop,
+            confirm=partial(self._confirm, stop),
             model=self._open_model,
             record=partial(self._record, step),
             show=self._host.show,
         )
-        mask = self._masker.mask
         try:
             return self._host.perform(context) if step.action.costly else handle(context)
         except Interrupted:
             raise
-        except Failure as failure:
-            whose = failure.whose if isinstance(failure, OverBudget) else None
-            return Failed(
-                cause=failure.cause,
-                message=mask(str(failure)),
-                retry_after=failure.retry_after,
-                exhausted=whose,
-            )
-        except InputError as error:
-            return Failed(cause="configuration", message=mask(str(error)))
         except Exception as error:
-            trace = "".join(traceback.format_exception(error, limit=-6))
-            return Failed(cause="configuration", message=mask(f"Unexpected error: {error}\n\n{trace}"))
+            failed = _failed(error)
+            return failed.model_copy(update={"message": context.masker.mask(failed.message)})
 
     def _record(self, wanted: Step | None, fact: Fact, slot: str = "") -> None:
         def still_wanted(run: Snapshot) -> None:
@@ -183,7 +173,7 @@ class Driver:
             self._lease.release()
 
     def _watch(self) -> None:
-        renewed, seen = time.monotonic(), 0
+        renewed = time.monotonic()
         try:
             while True:
                 self._halted.sleep(WATCH_SECONDS)
@@ -191,11 +181,38 @@ class Driver:
                     if time.monotonic() - renewed > LEASE_SECONDS / 12:
                         self._lease.renew()
                         renewed = time.monotonic()
-                    if (count := len(self._home.ledger.events(self._lease.run_id))) > seen:
-                        working, agenda, seen = dict(self._stops), self.agenda(), count
-                        for key in (key for key in working if not agenda.wants(key)):
-                            working[key].set()
+                    self._stop_unwanted()
         except Interrupted:
             pass
         finally:
             self._halt()
+
+    def _stop_unwanted(self) -> None:
+        if (count := len(self._home.ledger.events(self._lease.run_id))) > self._watched:
+            working, agenda = dict(self._stops), self.agenda()
+            for key, stop in working.items():
+                if not agenda.wants(key):
+                    stop.set()
+            self._watched = count
+
+    def _confirm(self, stop: Stop) -> None:
+        self._stop_unwanted()
+        stop.check()
+
+
+def _failed(error: Exception) -> Failed:
+    match error:
+        case Failure():
+            return Failed(
+                cause=error.cause,
+                message=str(error),
+                retry_after=error.retry_after,
+                exhausted=error.whose if isinstance(error, OverBudget) else None,
+                progressed=error.progressed,
+            )
+        case InputError():
+            return Failed(cause="configuration", message=str(error))
+        case OperationalError():
+            return Failed(cause="transient", message=f"The ledger cannot be used: {error.orig}.")
+    trace = "".join(traceback.format_exception(error, limit=-6))
+    return Failed(cause="configuration", message=f"Unexpected error: {error}\n\n{trace}")

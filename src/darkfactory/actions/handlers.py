@@ -10,7 +10,9 @@ from darkfactory.actions import (
     coding,
     gate,
     integration,
+    pipelines,
     planning,
+    posting,
     refinement,
     reviews,
 )
@@ -35,6 +37,8 @@ _HANDLERS: dict[type[actions.Action], Callable[[Context, Any], Fact]] = {
     actions.Integrate: integration.integrate,
     actions.Shelve: integration.shelve,
     actions.ObserveBase: integration.observe_base,
+    actions.AwaitPipeline: pipelines.await_pipeline,
+    actions.Post: posting.post,
     actions.Land: integration.land,
 }
 

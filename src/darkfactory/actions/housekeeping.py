@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from darkfactory.actions.people import decide
+from darkfactory.actions.posting import sign_off
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.tree import remove
@@ -38,13 +39,14 @@ def tidy(home: Home, run: Snapshot) -> None:
         for ref in run.published.keys() - spared:
             home.forge(run.source.repo).withdraw(ref, run.published[ref])
     remove(home.work(run.id))
+    sign_off(home, run)
     home.ledger.change(run.id, tidied=True)
     home.ledger.forget(run.id)
 
 
 def notice_clear_way(home: Home, run: Snapshot) -> None:
     """An approved change that something was in the way of lands once it is gone."""
-    if run.asking is None or run.asking.topic != "landing":
+    if run.asking is None or run.asking.topic != "landing" or run.source.on_gitlab:
         return
     # A server's refusal shows only when the push is tried, so repeated tries are spaced out.
     patience = min(2.0 ** min(run.landings - 1, 10) - 1, REFUSED_PUSH_SECONDS)

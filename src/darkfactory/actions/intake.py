@@ -1,24 +1,25 @@
 """Turning what a person brings into a run, or into one clear message. Nothing here spends money."""
 
-import os
 import random
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from darkfactory.actions.settings import Home, Operator
-from darkfactory.adapters.forge.local import LocalForge
-from darkfactory.adapters.forge.location import locate
+from darkfactory.actions.sources import choose_sources
 from darkfactory.adapters.issues import is_issue_url, read_issue
+from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.adapters.sandbox import check_sandbox
-from darkfactory.core.config import CONFIG_FILE, Config, read_config
+from darkfactory.core.config import Config
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import Requested, Source
+from darkfactory.core.facts import GITLAB, Issue, Requested
 from darkfactory.core.policy import ROLES, Policy
 from darkfactory.core.pricing import PRICES
+from darkfactory.core.spec import Spec
 
 MAX_REQUEST_CHARACTERS = 300_000
+MAX_PARTS = 500
 MAX_REPOSITORIES = 200
 MAX_URGENCY = 1000
 _LETTERS = "abcdefghjkmnpqrstuvwxyz"
@@ -28,11 +29,19 @@ _LETTERS = "abcdefghjkmnpqrstuvwxyz"
 class Submission:
     request: str
     repos: Sequence[str]
+    """Empty means the issue's project, or else the current folder."""
     base: str | None = None
     spec: str | None = None
     config: Config | None = None
     urgency: int = 0
     parent: str | None = None
+
+
+class _Read(NamedTuple):
+    request: str
+    document: str
+    spec: Spec | None = None
+    notices: tuple[str, ...] = ()
 
 
 def new_run_id(seed: str | None = None) -> str:
@@ -43,33 +52,52 @@ def new_run_id(seed: str | None = None) -> str:
 
 def prepare(home: Home, submission: Submission) -> Requested:
     request, document = submission.request.strip(), submission.spec
-    if is_issue_url(request):
-        request = read_issue(
-            request, server=os.environ.get("GITLAB_URL"), token=os.environ.get("GITLAB_TOKEN")
-        )
+    from_issue = read_issue(request, home.gitlab, home.pace) if is_issue_url(request) else None
+    issue = None
+    if from_issue:
+        request = from_issue.text
+        issue = Issue(repo=GITLAB + from_issue.project, iid=from_issue.iid) if from_issue.project else None
+    if not submission.repos:
+        submission = replace(submission, repos=[issue.repo.removeprefix(GITLAB) if issue else "."])
     _check_sizes(request, submission)
-    reading = None
-    if document is not None:
-        from darkfactory.core.spec_reader import read_spec  # slow to import, and most requests are a sentence
-
-        reading = read_spec(document)
-    sources = _sources(home, submission, f"{request} {document or ''}")
-    if len(sources) == 1:
-        forge = home.forge(sources[0].repo)
-        if problem := forge.unsupported(sources[0].commit):
-            raise InputError(problem)
-        if submission.config is None:
-            repository_config(forge, sources[0].commit)
+    brought, masker = (request, document or ""), Masker.from_environment()
+    masked = [masker.mask(text) for text in brought]
+    notices = ["What looked like a secret in your text was masked."] if tuple(masked) != brought else []
+    # An issue's comments come from anyone, so even one in our form is read by the agent.
+    read = _read(*(text.replace("\r\n", "\n") for text in masked), may_be_spec=not from_issue)
+    chosen = choose_sources(
+        home, submission.repos, submission.base, " ".join(masked), configured=submission.config is not None
+    )
     return Requested(
-        request=request,
-        document="" if reading or document is None else document.replace("\r\n", "\n"),
-        spec=reading.spec if reading else None,
-        notices=reading.notices if reading else (),
-        sources=sources,
+        request=read.request,
+        issue=issue,
+        document=read.document,
+        spec=read.spec,
+        notices=(*notices, *read.notices, *chosen.notices),
+        sources=chosen.sources,
         config=submission.config,
         urgency=submission.urgency,
         parent=submission.parent,
     )
+
+
+def _read(request: str, document: str, *, may_be_spec: bool) -> _Read:
+    """A spec in our form is one however it was given. Any other text stays whole."""
+    text = document or request
+    if "\n" not in text:
+        return _Read(request, document)
+    # Slow to import, and most requests are a sentence.
+    from darkfactory.core.outline import outline
+    from darkfactory.core.spec_reader import read_spec
+
+    if (document or may_be_spec) and (reading := read_spec(text)):
+        return _Read(request if document else "", "", reading.spec, reading.notices)
+    if (parts := len(outline(text))) > MAX_PARTS:
+        raise InputError(
+            f"The document has {parts:,} headings and criteria, and the limit is {MAX_PARTS}. "
+            "Split it into several runs."
+        )
+    return _Read(request, document)
 
 
 def _check_sizes(request: str, submission: Submission) -> None:
@@ -87,25 +115,6 @@ def _check_sizes(request: str, submission: Submission) -> None:
         raise InputError(f"Name between 1 and {MAX_REPOSITORIES} repositories.")
     if abs(submission.urgency) > MAX_URGENCY:
         raise InputError(f"Give an urgency between -{MAX_URGENCY} and {MAX_URGENCY}.")
-
-
-def _sources(home: Home, submission: Submission, text: str) -> tuple[Source, ...]:
-    forges = [home.forge(repo) for repo in dict.fromkeys(map(locate, submission.repos))]
-    if len(forges) > 1:
-        words = re.findall(r"\w{3,}", text[:5000])
-        forges.sort(key=lambda forge: -forge.peek(words, submission.base))
-    sources: list[Source] = []
-    for forge in forges:
-        base = forge.resolve(submission.base)
-        twins = sum(home.forge(source.repo).name == forge.name for source in sources)
-        name = f"{forge.name}~{twins + 1}" if twins else forge.name
-        sources.append(Source(repo=forge.source, name=name, branch=base.branch, commit=base.commit))
-    return tuple(sources)
-
-
-def repository_config(forge: LocalForge, commit: str) -> Config | None:
-    content = forge.read(commit, CONFIG_FILE)
-    return None if content is None else read_config(content, f"{CONFIG_FILE}, as committed in {forge.name},")
 
 
 def priced(policy: Policy) -> Policy:

@@ -1,30 +1,68 @@
 """Everything that changes git or the forge. Each handler looks before it acts, so it can be repeated."""
 
 from darkfactory.actions.context import Context
+from darkfactory.actions.merge_requests import (
+    integration_head,
+    merge_final,
+    merge_task,
+    merged_already,
+    request_for,
+    uses_request,
+)
+from darkfactory.actions.posting import open_task_request
 from darkfactory.actions.saving import keep, save_work
 from darkfactory.actions.sources import repository_config
 from darkfactory.actions.submitting import commit_for
 from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Moved
 from darkfactory.core.actions import Adopt, Integrate, Land, ObserveBase, Publish, Shelve
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import Adopted, BaseObserved, Landing, Published, Shelved
+from darkfactory.core.facts import Adopted, BaseObserved, Intruded, Landing, MergeRequest, Published, Shelved
 from darkfactory.core.snapshot import TaskState
 
 
 def publish(context: Context, action: Publish) -> Published | Adopted:
     task = context.run.task(action.task)
-    return _push(context, task, context.run.ref(task))
+    if isinstance(pushed := _push(context, task, context.run.ref(task)), Adopted):
+        return pushed
+    return pushed.model_copy(update={"request": request_for(context, task)})
 
 
 def integrate(context: Context, action: Integrate) -> Published | Adopted:
     run, task = context.run, context.run.task(action.task)
+    request = run.requests.get(run.ref(task))
+    if request and (landed := merged_already(context, task, request)):
+        merged = _verified(context, task, landed)
     # Pushing the task's own ref again notices a commit that someone added during the reviews.
-    if isinstance(own := _push(context, task, run.ref(task)), Adopted):
+    elif isinstance(own := _push(context, task, run.ref(task)), Adopted):
         return own
-    merged = _push(context, task, run.ref())
+    elif not uses_request(run, task):
+        merged = _push(context, task, run.ref())
+    else:
+        merged = _merge_in_gitlab(context, task, request)
     if isinstance(merged, Published):
         context.forge.withdraw(run.ref(task), task.head)
     return merged
+
+
+def _merge_in_gitlab(context: Context, task: TaskState, request: MergeRequest | None) -> Published | Adopted:
+    clone, onto = context.clone, integration_head(context)
+    if not clone.contains(task.head, onto):
+        return take_in(context, task, context.run.ref(), onto)
+    if clone.tree_id(onto) == clone.tree_id(task.head):
+        return _verified(context, task, onto)
+    return _verified(
+        context, task, merge_task(context, task, request or open_task_request(context, task), onto)
+    )
+
+
+def _verified(context: Context, task: TaskState, landed: str) -> Published | Adopted:
+    """Whatever the merge method, what landed holds exactly the reviewed files, or is judged again."""
+    ref = context.run.ref()
+    if context.clone.tree_id(landed) != context.clone.tree_id(task.head):
+        return take_in(context, task, ref, landed)
+    return Published(
+        task=task.key, ref=ref, head=landed, location=context.forge.published_ref(ref), integrated=True
+    )
 
 
 def _push(context: Context, task: TaskState, ref: str) -> Published | Adopted:
@@ -38,13 +76,13 @@ def _push(context: Context, task: TaskState, ref: str) -> Published | Adopted:
             break
         except Moved as moved:
             if moved.commit not in our_own and not context.clone.contains(task.head, moved.commit):
-                return _take_in(context, task, ref, moved.commit)
+                return take_in(context, task, ref, moved.commit)
             expected = moved.commit
     location = context.forge.published_ref(ref)
     return Published(task=task.key, ref=ref, head=task.head, location=location, integrated=ref == run.ref())
 
 
-def _take_in(context: Context, task: TaskState, ref: str, theirs: str) -> Adopted:
+def take_in(context: Context, task: TaskState, ref: str, theirs: str) -> Adopted:
     """Someone else's commit is never overwritten. It joins the task, which is then judged again."""
     clone, ours = context.clone, task.head
     built_on = [attempt.head for attempt in task.attempts if clone.contains(theirs, attempt.head)]
@@ -64,8 +102,8 @@ def adopt(context: Context, action: Adopt) -> Adopted:
     head = commit = context.forge.fetch_commit(action.revision)
     conflicts: tuple[str, ...] = ()
     for parent in (parent for parent in task.parents if parent != task.given):
-        merge = clone.merge(head, parent, f"{task.task.title}\n\nContinues from {commit}.")
-        head, conflicts = merge.commit, (*conflicts, *merge.conflicts)
+        head, more = _merge(context, head, parent, task.task.title)
+        conflicts += more
     keep(clone, context.run, task.key, head)
     return Adopted(task=task.key, commit=commit, head=head, conflicts=conflicts)
 
@@ -78,8 +116,10 @@ def shelve(context: Context, action: Shelve) -> Shelved:
     return Shelved(task=task.key)
 
 
-def observe_base(context: Context, _: ObserveBase) -> BaseObserved:
+def observe_base(context: Context, _: ObserveBase) -> BaseObserved | Intruded:
     run, forge, clone = context.run, context.forge, context.clone
+    if run.frozen and run.integrated and not run.active and (intruded := _intrusion(context)):
+        return intruded
     commit = forge.fetch(run.source.branch)
     if problem := forge.unsupported(commit):
         raise Failure("configuration", problem)
@@ -95,13 +135,37 @@ def observe_base(context: Context, _: ObserveBase) -> BaseObserved:
         )
     if clone.contains(run.head, commit):
         return BaseObserved(commit=commit, config=config)
-    merge = clone.merge(run.head, commit, f"Merge {run.source.branch}\n\nDark-Factory-Run: {run.id}")
-    keep(clone, run, "base", merge.commit)
-    return BaseObserved(commit=commit, merged=merge.commit, conflicts=merge.conflicts, config=config)
+    merged, conflicts = _merge(context, run.head, commit, f"Merge {run.source.branch}")
+    return BaseObserved(commit=commit, merged=merged, conflicts=conflicts, config=config)
+
+
+def _intrusion(context: Context) -> Intruded | None:
+    run, pushed = context.run, integration_head(context)
+    if context.clone.contains(run.head, pushed):
+        context.forge.publish(run.ref(), run.head, pushed)
+        return None
+    head, conflicts = _merge(context, pushed, run.head, "Take in a commit that someone pushed")
+    return Intruded(commit=pushed, head=head, conflicts=conflicts)
+
+
+def _merge(context: Context, ours: str, theirs: str, message: str) -> tuple[str, tuple[str, ...]]:
+    clone = context.clone
+    merge = clone.merge(ours, theirs, "Merge")
+    if merge.commit == ours:
+        return ours, ()
+    commit = context.forge.commit(
+        clone.tree_id(merge.commit), [ours, theirs], context.run.commit_message(message, "")
+    )
+    keep(clone, context.run, "merge", commit)
+    return commit, merge.conflicts
 
 
 def land(context: Context, action: Land) -> Landing:
-    outcome = context.forge.land(context.run.source.branch, action.head, action.base)
+    source = context.run.source
+    if source.on_gitlab:
+        outcome = merge_final(context, action.head, action.base)
+    else:
+        outcome = context.forge.land(source.branch, action.head, action.base)
     if isinstance(outcome, Blocked):
         return Landing(outcome="blocked", detail=outcome.reason)
     if isinstance(outcome, BaseMoved):

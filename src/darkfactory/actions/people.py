@@ -3,6 +3,7 @@
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.masking import Masker
 from darkfactory.core.decisions import check_decision, check_direction
+from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Decided, Directed
 from darkfactory.core.reducer import is_landing
 

@@ -1,37 +1,35 @@
 """The requirements agent, and the checks that its spec must pass."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+import re
+from functools import partial
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from darkfactory.actions.briefs import brief, surroundings
 from darkfactory.actions.context import Context
-from darkfactory.actions.intake import repository_config
-from darkfactory.actions.repositories import Forest, open_source
+from darkfactory.actions.drafts import Coverage, document_parts, make_draft
+from darkfactory.actions.repositories import Forest, line_count, open_source
+from darkfactory.actions.sources import repository_config
 from darkfactory.agents.loop import Job
-from darkfactory.agents.reading import Tree, lines_of, reading_tools, relative
+from darkfactory.agents.reading import Tree, listing, reading_tools
 from darkfactory.agents.tools import Refused, Tool, refuse_if
 from darkfactory.core import readiness
 from darkfactory.core.actions import Refine
 from darkfactory.core.config import Config
 from darkfactory.core.contract import Contract, Text
-from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Draft, Drafted, Link, Refined, Said, Source
-from darkfactory.core.installers import conventional_config
-from darkfactory.core.markup import bullets, clip
-from darkfactory.core.outline import outline
-from darkfactory.core.results import Question, duplicates
-from darkfactory.core.spec import DECISIONS, OPEN_ITEMS, SECTIONS, Spec
+from darkfactory.core.facts import Drafted, Link, Refined, Said, Source
+from darkfactory.core.markup import bullets, clip, one_line
+from darkfactory.core.results import Line, Question, duplicates
+from darkfactory.core.spec import BASELINE, DECISIONS, OPEN_ITEMS, PREAMBLE, SECTIONS, Spec
 from darkfactory.core.spec_reader import build_spec
 
-MAX_SPEC_CHARACTERS = 200_000
+MAX_SPEC_CHARACTERS = 400_000
 MAX_QUESTIONS = 8
 _SEVERAL = (
     "The most relevant first: {names}. Every path, in tools and citations, starts with one of these names. "
-    "Below are the guides and files of {first}. Read the CLAUDE.md and AGENTS.md files of any other that you "
-    "use, and its darkfactory.toml if it has one."
+    "Below are the guides and files of {first}. Those of any other come with your first read of it."
 )
 
 
@@ -40,7 +38,7 @@ class Commentary(Contract):
 
 
 class Sections(Contract):
-    title: str = ""
+    title: Annotated[str, StringConstraints(max_length=200)] = ""
     """The spec's title. Needed once."""
     sections: dict[str, str]
     """Markdown bodies by section name, without the heading. Each replaces that whole section."""
@@ -51,13 +49,15 @@ class Questions(Contract):
 
 
 class Readiness(Contract):
+    """What you leave out stays as in your last accepted call."""
+
     config: Config | None = None
     """Only if the repository has none."""
-    coverage: dict[str, Text] = Field(default_factory=dict)
-    """Only for a supplied document: each of its listed parts, and where it went or why it did not."""
+    coverage: dict[str, Line] = Field(default_factory=dict)
+    """For each key of document_parts and each id dropped from a person's draft: where it went, or why."""
     repository: str = ""
     """Only with several repositories: the one that this spec changes."""
-    linked: tuple[Link, ...] = ()
+    linked: tuple[Link, ...] | None = None
     """Changes that the request needs in other repositories. Each gets its own spec."""
 
 
@@ -68,64 +68,60 @@ def refine(context: Context, action: Refine) -> Refined:
     return context.consult(job, Refined).model_copy(update={"heard": heard})
 
 
-def make_draft(context: Context, spec: Spec, source: Source, proposed: Config | None = None) -> Draft:
-    run, forge = context.run, context.home.forge(source.repo)
-    if problem := forge.unsupported(source.commit):
-        raise InputError(problem)
-    tree = open_source(context.home, source)
-    if run.requested.config:
-        return Draft(spec=spec, source=source, config=run.requested.config, config_origin="option")
-    if own := repository_config(forge, source.commit):
-        return Draft(spec=spec, source=source, config=own, config_origin="repository")
-    if proposed:
-        return Draft(spec=spec, source=source, config=proposed, config_origin="agent")
-    if run.draft and run.draft.source.repo == source.repo:
-        return Draft(spec=spec, source=source, config=run.config, config_origin=run.draft.config_origin)
-    usual = conventional_config(tree.files(), lambda path: tree.read(path) or b"")
-    return Draft(spec=spec, source=source, config=usual, config_origin="convention")
-
-
 class _Desk:
     """The spec as it is being written, and the tools that write it."""
 
     def __init__(self, context: Context) -> None:
-        self._context, run = context, context.run
-        self._title, self.sections = run.title, dict(run.sections)
-        self._sources = [
-            run.source if each.repo == run.source.repo else each for each in run.requested.sources
-        ]
+        self._context = context
+        self._run = run = context.run
+        own = run.requested.spec
+        self._title = run.title
+        self.sections = ({PREAMBLE: own.preamble} if own and own.preamble else {}) | run.sections
+        self._sources = {source.name: source for source in (*run.requested.sources, run.source)}
         self._first = open_source(context.home, run.source)
-        self._tree: Tree = Forest(context.home, self._sources) if len(self._sources) > 1 else self._first
-        self._parts = outline(run.requested.document)
+        several = len(self._sources) > 1
+        self._forest = Forest(context.home, list(self._sources.values()), run.source) if several else None
+        self._tree: Tree = self._forest or self._first
 
     def brief(self) -> str:
-        requested, several = self._context.run.requested, len(self._sources) > 1
-        names = ", ".join(source.name for source in self._sources)
+        requested = self._run.requested
         spec = self._spec() if self.sections else None
+        parts = {} if self._run.approved else document_parts(requested)
         return brief(
             request=requested.request,
+            background=requested.background,
             document=requested.document,
-            document_parts=json.dumps(self._parts, ensure_ascii=False) if self._parts else "",
+            document_parts=json.dumps(parts, ensure_ascii=False) if parts else "",
             draft=spec.markdown if spec else "",
-            draft_problems="\n".join(readiness.problems(spec, traced=True)) if spec else "",
+            draft_problems="\n".join(self._problems(spec)) if spec else "",
             decisions="" if spec else self._decisions(),
-            repositories=_SEVERAL.format(names=names, first=self._context.run.source.name) * several,
-            **surroundings(self._first, self._first),
-            configuration=self._configuration(),
+            **self._repositories(),
         )
 
+    def _repositories(self) -> dict[str, str]:
+        first = surroundings(self._first, self._first) | {"configuration": self._configuration()}
+        if self._forest is None:
+            return first
+        name = self._run.source.name
+        return {
+            "repositories": _SEVERAL.format(names=", ".join(self._sources), first=name),
+            **first,
+            "files": listing(self._forest.files(name)),
+            "other_repositories": self._forest.introductions(again=True),
+        }
+
     def _configuration(self) -> str:
-        run = self._context.run
-        fixed = run.requested.config or repository_config(self._context.forge, run.source.commit)
-        if fixed:
+        run = self._run
+        if fixed := run.requested.config or repository_config(self._context.forge, run.source.commit):
             return f"Fixed for this run:\n{fixed.toml}"
         return (
             f"Proposed so far:\n{run.config.toml}" if run.draft else "The repository has none: propose one."
         )
 
     def tools(self) -> list[Tool[Any]]:
+        reading = reading_tools(self._tree)
         return [
-            *reading_tools(self._tree),
+            *(map(self._forest.introducing, reading) if self._forest else reading),
             Tool("emit_commentary", "Shows a line in the run's log.", Commentary, self._comment),
             Tool("emit_document_section", "Writes sections of the spec.", Sections, self._write),
             Tool("emit_questions", "Asks a person, and ends your turn.", Questions, self._ask, final=True),
@@ -137,68 +133,82 @@ class _Desk:
         return "Shown."
 
     def _write(self, written: Sections) -> str:
+        written = self._context.masker.masked(written)
         known = {name.casefold(): name for name in (*SECTIONS, *self.sections) if name != DECISIONS}
         if unknown := [name for name in written.sections if name.casefold() not in known]:
-            raise Refused(
-                f"Nothing was written. No section {', '.join(unknown)}: use {', '.join(known.values())}."
-            )
-        mask = self._context.masker.mask
-        sections = {known[name.casefold()]: mask(body) for name, body in written.sections.items()}
+            names = ", ".join(known.values())
+            raise Refused(f"Nothing was written. No section {', '.join(unknown)}: use {names}.")
+        sections = {known[name.casefold()]: body for name, body in written.sections.items()}
         if sum(map(len, (self.sections | sections).values())) > MAX_SPEC_CHARACTERS:
             raise Refused(f"Nothing was written: a spec may have {MAX_SPEC_CHARACTERS:,} characters.")
-        self._context.record(Drafted(title=mask(written.title[:200]), sections=sections))
-        self._title, self.sections = mask(written.title[:200]) or self._title, self.sections | sections
+        title = one_line(written.title)
+        self._context.record(Drafted(title=title, sections=sections))
+        self._title, self.sections = title or self._title, self.sections | sections
         return "Written."
 
     def _ask(self, asked: Questions) -> Refined:
-        answered = {answer.question: answer.answer for answer in self._context.run.answers}
+        asked = self._context.masker.masked(asked)
+        answered = {answer.question: answer.answer for answer in self._run.answers}
         texts = [question.text for question in asked.questions]
         refuse_if([f'Already answered: "{text}" {answered[text]}' for text in texts if text in answered])
         refuse_if([f"Asked twice: {text}" for text in duplicates(texts)])
         return Refined(heard=(), questions=asked.questions)
 
     def _finish(self, ready: Readiness) -> Refined:
+        ready = self._context.masker.masked(ready)
         spec, source = self._spec(), self._target(ready)
-        problems = [
-            *readiness.problems(spec, traced=True),
-            *readiness.baseline_problems(spec, self._line_count),
-        ]
-        if missing := [part for part in self._parts if part not in ready.coverage]:
-            problems.append(f"In `coverage`, account for these parts of the document: {json.dumps(missing)}")
-        refuse_if(problems)
-        draft = make_draft(self._context, spec, source, ready.config)
-        coverage: Mapping[str, str] = {part: ready.coverage[part] for part in self._parts}
+        linked = self._links(ready, source)
+        coverage = Coverage(self._run, spec, ready.coverage)
+        refuse_if([*self._problems(spec), *coverage.problems()])
+        draft = make_draft(self._context, self._cited_from(source, spec), source, ready.config)
         return Refined(
-            heard=(), draft=draft.model_copy(update={"linked": ready.linked, "coverage": coverage})
+            heard=(), draft=draft.model_copy(update={"linked": linked, "coverage": coverage.shown()})
         )
 
+    def _problems(self, spec: Spec) -> list[str]:
+        lengths = partial(line_count, self._tree)
+        return [*readiness.problems(spec, traced=True), *readiness.baseline_problems(spec, lengths)]
+
     def _target(self, ready: Readiness) -> Source:
-        run = self._context.run
-        sources = {source.name: source for source in self._sources}
-        name = ready.repository if len(sources) > 1 else run.source.name
-        if name not in sources:
-            raise Refused(f"Name the `repository` that this spec changes, out of: {', '.join(sources)}.")
-        if run.approved and name != run.source.name:
+        run = self._run
+        if self._forest is None or (run.draft and not ready.repository):
+            return run.source
+        if ready.repository not in self._sources:
+            raise Refused(
+                f"Name the `repository` that this spec changes, out of: {', '.join(self._sources)}."
+            )
+        if run.approved and ready.repository != run.source.name:
             raise Refused(f"Work has begun in {run.source.name}. Put changes elsewhere in `linked`.")
-        linked = [link.repository for link in ready.linked]
-        if duplicates(linked) or not set(linked) <= sources.keys() - {name}:
+        return self._sources[ready.repository]
+
+    def _links(self, ready: Readiness, target: Source) -> tuple[Link, ...]:
+        """The linked runs that approving this version would start."""
+        run = self._run
+        earlier = run.draft.linked if run.draft else ()
+        started = [link for draft in run.approved for link in draft.linked if link.repository in run.linked]
+        links = tuple(
+            link for link in (earlier if ready.linked is None else ready.linked) if link not in started
+        )
+        names = [link.repository for link in links]
+        if duplicates(names) or not set(names) <= self._sources.keys() - {target.name}:
             raise Refused("`linked` takes at most one entry for each of the run's other repositories.")
-        return sources[name]
+        advice = "which only a person can amend. Leave it out, and say under Non-Goals what it still needs."
+        refuse_if(
+            [f"{name} has its run {run.linked[name]}, {advice}" for name in names if name in run.linked]
+        )
+        return links
+
+    def _cited_from(self, target: Source, spec: Spec) -> Spec:
+        """Later stages see only the target, so its citations start from its own root."""
+        if self._forest is None:
+            return spec
+        baseline = re.sub(rf"`{re.escape(target.name)}/(?=[^`]+:\d)", "`", spec.sections[BASELINE])
+        return spec.model_copy(update={"sections": spec.sections | {BASELINE: baseline}})
 
     def _spec(self) -> Spec:
         decisions = "\n".join(filter(None, [self.sections.get(DECISIONS), self._decisions()]))
         sections = {OPEN_ITEMS: "None", **self.sections} | ({DECISIONS: decisions} if decisions else {})
-        given = self._context.run.requested.spec
-        return build_spec(self._title, sections).model_copy(
-            update={"preamble": given.preamble if given else ""}
-        )
+        return build_spec(self._title, sections)
 
     def _decisions(self) -> str:
-        return bullets(f"{each.question} → {each.answer} ({each.by})" for each in self._context.run.answers)
-
-    def _line_count(self, path: str) -> int | None:
-        try:
-            content = self._tree.read(relative(path))
-        except Refused:
-            return None
-        return None if content is None else len(lines_of(content))
+        return bullets(f"{each.question} → {each.answer} ({each.by})" for each in self._run.answers)

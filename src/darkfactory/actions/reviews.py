@@ -32,7 +32,8 @@ def judge(context: Context, action: Judge) -> Reviewed:
             guides=guides(CommitTree(clone, run.source.commit), paths),
             task=task_text(task.task),
             checks="\n".join(
-                f"{each.command}: {each.verdict.replace('_', ' ')}" for each in attempt.gate.checks
+                f"{each.command}: {each.verdict.replace('_', ' ')}{f' ({each.tests_run} tests)' * bool(each.tests_run)}"
+                for each in attempt.gate.checks
             ),
             weakened_tests="\n".join(weakenings(attempt)),
             not_committed_because_the_checks_write_them="\n".join(attempt.left_out),

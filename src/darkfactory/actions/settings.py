@@ -1,9 +1,10 @@
 """The operator's settings, and the folder in which the factory keeps everything."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError
@@ -11,12 +12,19 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.forge.local import LocalForge
+from darkfactory.adapters.gitlab.access import GitLabAccess
+from darkfactory.adapters.gitlab.pace import Pace
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.core.contract import explain
 from darkfactory.core.errors import InputError
+from darkfactory.core.facts import GITLAB
 from darkfactory.core.policy import Policy
 from darkfactory.ledger.runs import Ledger
+
+if TYPE_CHECKING:
+    from darkfactory.adapters.gitlab.client import Client
+    from darkfactory.adapters.gitlab.forge import GitLabForge
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Operator:
     policy: Policy
     sandbox: SandboxSettings
     model: ModelAccess
+    gitlab: GitLabAccess = field(default_factory=GitLabAccess)
 
 
 class _Environment(BaseSettings):
@@ -31,17 +40,25 @@ class _Environment(BaseSettings):
 
     policy: Policy = Field(default_factory=Policy)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
-    model: ModelAccess = Field(default_factory=ModelAccess.from_environment)
+    model: ModelAccess = Field(default_factory=ModelAccess)
+    gitlab: GitLabAccess = Field(default_factory=GitLabAccess)
 
 
 def operator_from_environment() -> Operator:
     try:
         found = _Environment()
     except ValidationError as error:
-        raise InputError(f"A DARKFACTORY_ variable is wrong. {explain(error)}") from None
+        lines = (line.partition(": ") for line in explain(error).splitlines())
+        wrong = [f"DARKFACTORY_{place.replace('.', '__').upper()}: {problem}" for place, _, problem in lines]
+        raise InputError("\n".join(["A setting is wrong. Correct it, or unset it.", *wrong])) from None
     except SettingsError as error:
-        raise InputError(f"A DARKFACTORY_ variable is not valid JSON: {error}.") from None
-    return Operator(found.policy, found.sandbox, found.model)
+        advice = "Give JSON, or set one field at a time, as in DARKFACTORY_POLICY__MODEL=claude-opus-5-6."
+        raise InputError(f"A DARKFACTORY_ variable is not valid JSON: {error}. {advice}") from None
+    model = found.model
+    if model.provider == "anthropic":
+        model = ModelAccess.from_environment().model_copy(update=model.model_dump(exclude_none=True))
+    gitlab = GitLabAccess.from_environment().model_copy(update=found.gitlab.model_dump(exclude_none=True))
+    return Operator(found.policy, found.sandbox, model, gitlab)
 
 
 class Home:
@@ -58,6 +75,8 @@ class Home:
         self.setups = self.path / "setups"
         self.results = self.path / "results"
         self._forges: dict[str, LocalForge] = {}
+        self._projects: dict[str, GitLabForge] = {}
+        self._gitlab: GitLabAccess | None = None
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -67,6 +86,38 @@ class Home:
         return self.path / "work" / run_id
 
     def forge(self, repo: str) -> LocalForge:
+        if repo.startswith(GITLAB):
+            return self.gitlab_forge(repo)
         if repo not in self._forges:
             self._forges[repo] = LocalForge(repo, self.path / "clones")
         return self._forges[repo]
+
+    def connect(self, gitlab: GitLabAccess) -> None:
+        """Use these credentials for GitLab, and not the environment's."""
+        if gitlab != self._gitlab:
+            self._gitlab, self._projects = gitlab, {}
+
+    @property
+    def gitlab(self) -> GitLabAccess:
+        self._gitlab = self._gitlab or operator_from_environment().gitlab
+        return self._gitlab
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.path / "gitlab-requests.json", self.gitlab.requests_per_minute)
+
+    # python-gitlab is slow to import, and most commands never need it.
+
+    def gitlab_forge(self, repo: str) -> "GitLabForge":
+        from darkfactory.adapters.gitlab.forge import GitLabForge
+
+        if repo not in self._projects:
+            self._projects[repo] = GitLabForge(
+                repo.removeprefix(GITLAB), self.path / "clones", self.gitlab, self.pace
+            )
+        return self._projects[repo]
+
+    def gitlab_reader(self) -> "Client":
+        from darkfactory.adapters.gitlab.client import Client
+
+        return Client(self.gitlab, self.gitlab.read_token or self.gitlab.token, self.pace)

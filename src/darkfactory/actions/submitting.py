@@ -39,7 +39,8 @@ def submit(desk: Desk, work: Work) -> Coded:
 def commit_for(context: Context, parents: tuple[str, ...], tree: str, message: str) -> str:
     clone, distinct = context.clone, list(dict.fromkeys(parents))
     tips = [each for each in distinct if not any(o != each and clone.contains(o, each) for o in distinct)]
-    return clone.commit(tree, tips, f"{message}\n\nDark-Factory-Run: {context.run.id}")
+    title, _, summary = message.partition("\n\n")
+    return context.forge.commit(tree, tips, context.run.commit_message(title, summary))
 
 
 def _same_as_before(desk: Desk, tree: str) -> str | None:

@@ -1,14 +1,16 @@
 """A request given as the address of an issue."""
 
 import re
+from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
-from darkfactory.core.errors import InputError
+from darkfactory.adapters.gitlab.access import GitLabAccess
+from darkfactory.core.errors import Failure, InputError
 
 if TYPE_CHECKING:
-    from gitlab.v4.objects import ProjectIssue
+    from darkfactory.adapters.gitlab.pace import Pace
 
 _ISSUE = re.compile(
     r"(?P<origin>https?://[^/\s?#]+)(?P<project>/[^\s?#]+?)(?P<gitlab>/-)?"
@@ -16,83 +18,66 @@ _ISSUE = re.compile(
     re.IGNORECASE,
 )
 _PASTE = "paste the issue's text as the request, or pipe it in"
-_TIMEOUT = 30
 _MAX_NOTES = 2000
+
+
+@dataclass(frozen=True)
+class ReadIssue:
+    text: str
+    """The issue and people's comments, as Markdown."""
+    project: str | None
+    """Its project's web address, if that is on the server for which there is a token."""
+    iid: int
 
 
 def is_issue_url(text: str) -> bool:
     return bool(_ISSUE.fullmatch(text.strip()))
 
 
-def read_issue(url: str, *, server: str | None, token: str | None) -> str:
-    """The issue and people's comments as Markdown. Any server but `server` is asked without the token."""
-    issue = _ISSUE.fullmatch(url.strip())
-    if not issue:
+def read_issue(url: str, access: GitLabAccess, pace: "Pace | None" = None) -> ReadIssue:
+    """Any server but the configured one is asked without the token."""
+    # python-gitlab is slow to import, and most requests are not addresses.
+    from gitlab import GitlabError
+
+    from darkfactory.adapters.gitlab.client import Client, Refusal
+
+    found = _ISSUE.fullmatch(url.strip())
+    if not found:
         raise InputError(
             "That is not an issue's address, such as https://gitlab.example/team/shop/-/issues/7."
         )
-    if "@" in issue["origin"]:
+    if "@" in found["origin"]:
         raise InputError("Take the credentials out of the issue's address, and set GITLAB_TOKEN instead.")
-    root, path = issue["origin"], issue["project"]
-    prefix = urlsplit(server).path.rstrip("/") if server and _origin(server) == _origin(root) else None
-    configured = prefix is not None and path.startswith(prefix + "/")
-    if prefix and configured:
-        root, path = root + prefix, path.removeprefix(prefix)
-    if not (configured or issue["gitlab"]):
-        raise InputError(f"Only GitLab issues can be fetched. For this one, {_PASTE}.")
-    if path.startswith("/groups/"):
+    address, iid = found["origin"] + found["project"], int(found["number"])
+    if (path := access.path_of(address)) is None:
+        if not found["gitlab"]:
+            raise InputError(f"Only GitLab issues can be fetched. For this one, {_PASTE}.")
+        access, path = GitLabAccess(url=found["origin"]), unquote(found["project"][1:])
+    if path.startswith("groups/"):
         raise InputError(f"That work item belongs to a group. Give a project's issue, or {_PASTE}.")
-    source = f"{issue['origin']}{issue['project']}/-/issues/{issue['number']}"
-    return _fetch(source, root, unquote(path[1:]), int(issue["number"]), token if configured else None)
-
-
-def _origin(url: str) -> tuple[str, str | None, int]:
+    source, token = f"{address}/-/issues/{iid}", access.read_token or access.token
     try:
-        parts = urlsplit(url)
-        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        raise InputError("The issue's address or GITLAB_URL has a malformed host or port.") from None
-
-
-def _fetch(source: str, root: str, project: str, number: int, token: str | None) -> str:
-    import gitlab
-    import requests
-
-    class OneOrigin(requests.Session):
-        """Redirects and links to further pages would otherwise take the token wherever they lead."""
-
-        def send(self, request: requests.PreparedRequest, **options: object) -> requests.Response:
-            if _origin(request.url or "") != _origin(root):
-                raise InputError(
-                    f"{root} points to another server. Use the issue's present address, or {_PASTE}."
-                )
-            return super().send(request, **options)
-
-    try:
-        with gitlab.Gitlab(root, token, timeout=_TIMEOUT, session=OneOrigin(), keep_base_url=True) as client:
-            issue = client.projects.get(project, lazy=True).issues.get(number, obey_rate_limit=False)
+        with Client(access, token, pace) as client:
+            issue = client.projects.get(path, lazy=True).issues.get(iid)
             parts = [f"# {issue.title}", f"From {source}", (issue.description or "").strip()]
-            return "\n\n".join(filter(None, parts + _comments(issue, signed_in=bool(token)))) + "\n"
-    except gitlab.GitlabError as error:
-        raise InputError(f"Cannot read {source}: {_refusal(error.response_code, bool(token))}") from None
-    except requests.RequestException as error:
-        cause = type(error).__name__
-        raise InputError(
-            f"Cannot reach {root} ({cause}). Check the address and the network, or {_PASTE}."
-        ) from None
-    except (AttributeError, KeyError, TypeError):
+            text = "\n\n".join(filter(None, parts + _comments(issue, signed_in=bool(token)))) + "\n"
+    except Refusal as refusal:
+        raise InputError(f"Cannot read {source}: {_refusal(refusal.status, bool(token))}") from None
+    except Failure as failure:
+        raise InputError(f"Cannot reach {access.url}. {failure} Put that right, or {_PASTE}.") from None
+    except (GitlabError, AttributeError, KeyError, TypeError):
         raise InputError(f"Cannot read {source}: {_refusal(None, bool(token))}") from None
+    return ReadIssue(text, f"{access.url}/{path}" if access.token else None, iid)
 
 
-def _comments(issue: "ProjectIssue", *, signed_in: bool) -> list[str]:
-    import gitlab
+def _comments(issue: Any, *, signed_in: bool) -> list[str]:
+    from darkfactory.adapters.gitlab.client import Refusal
 
     try:
-        pages = issue.notes.list(iterator=True, per_page=100, sort="asc", obey_rate_limit=False)
-        notes = list(islice(pages, _MAX_NOTES + 1))
-    except gitlab.GitlabError as error:
+        notes = list(islice(issue.notes.list(iterator=True, sort="asc"), _MAX_NOTES + 1))
+    except Refusal as refusal:
         # GitLab shows a public issue to anyone, but its comments only to those who sign in.
-        if signed_in or error.response_code not in (401, 403):
+        if signed_in or refusal.status not in (401, 403):
             raise
         return ["(Comments were not read: GitLab shows them only with GITLAB_URL and GITLAB_TOKEN set.)"]
     if len(notes) > _MAX_NOTES:
@@ -103,6 +88,7 @@ def _comments(issue: "ProjectIssue", *, signed_in: bool) -> list[str]:
         for note in notes
         if not any(note.attributes.get(flag) for flag in ("system", "internal", "confidential"))
         and not re.match(r"(?:project|group)_\d+_bot", note.author["username"])
+        and not note.body.startswith("<!-- darkfactory ")
     ]
 
 

@@ -1,8 +1,14 @@
 """Keeps secrets out of text that is shown or stored."""
 
+import os
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
+
+from darkfactory.core.contract import Contract
+
+Value = TypeVar("Value", bound=Contract)
 
 MASK = "[masked]"
 # Anything shorter is a placeholder such as "test", and masking it would garble ordinary words.
@@ -28,8 +34,25 @@ class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = {secret for secret in map(str.strip, secrets) if len(secret) >= SHORTEST_SECRET}
 
+    @classmethod
+    def from_environment(cls) -> Self:
+        """For what a person types, who may paste a credential of their own."""
+        names = ("ANTHROPIC_API_KEY", "GITLAB_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+        return cls(os.environ.get(name, "") for name in names)
+
     def mask(self, text: str) -> str:
         return self._mask_until(text, len(text), hidden=0)[0]
+
+    def masked(self, value: Value) -> Value:
+        """With every text in it masked, however deep."""
+        return value.model_validate(self.mask_within(value.model_dump(exclude_unset=True)))
+
+    def mask_within(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.mask_within(inner) for key, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask_within(inner) for inner in value]
+        return self.mask(value) if isinstance(value, str) else value
 
     def stream(self, emit: Callable[[str], None]) -> "MaskedStream":
         return MaskedStream(self, emit)

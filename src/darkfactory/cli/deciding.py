@@ -1,15 +1,19 @@
 """The same decisions as the forms, and the directions that answer no form."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
 from darkfactory.actions import people
 from darkfactory.actions.settings import Home
-from darkfactory.cli.dialogue import ask_questions, commands_for, present, read_answer
-from darkfactory.cli.terminal import Name, RunId, say, who
+from darkfactory.cli.dialogue import ask_questions, commands_for, present
+from darkfactory.cli.terminal import Name, RunId, complain, say, who
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Choice, Decided, Directed
+from darkfactory.core.markup import one_line
+from darkfactory.core.results import Question
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -36,6 +40,8 @@ class _Open:
 
     def decide(self, choice: Choice, **details: Any) -> None:
         decision = Decided(asking=self.asking(choice).id, choice=choice, by=self._by, via="cli", **details)
+        if decision.commit and self.run.source.on_gitlab:
+            Station(self._home).connect_gitlab()
         people.decide(self._home, self.run.id, decision)
         self._confirm(choice)
 
@@ -47,6 +53,14 @@ class _Open:
     def _confirm(self, verb: str) -> None:
         idle = verb not in ("cancel", "reject") and not Station(self._home).running()
         say(f"Recorded for {self.run.id}: {verb}.{' `darkfactory up` continues the run.' * idle}")
+
+
+@contextmanager
+def _asking_in_place(otherwise: str) -> Iterator[None]:
+    try:
+        yield
+    except typer.Abort:
+        raise InputError(f"\nThere was no reply, so nothing was recorded. {otherwise}") from None
 
 
 @commands.command()
@@ -67,8 +81,11 @@ def answer(
         )
     if recommended:
         answers = [question.recommended for question in questions]
-    chosen = tuple(map(read_answer, questions, answers)) if answers else ask_questions(questions)
+    with _asking_in_place("Give the answers as arguments, or --recommended."):
+        chosen = tuple(map(Question.read_answer, questions, answers)) if answers else ask_questions(questions)
     opened.decide("answer", answers=chosen)
+    for question, given in zip(questions, chosen, strict=True):
+        say(f"  {question.text} {one_line(given)}")
 
 
 @commands.command()
@@ -77,11 +94,15 @@ def approve(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not show it and ask first.")] = False,
     name: Name = None,
 ) -> None:
-    """Approve the spec, a protected change or the final merge."""
+    """Approve the spec, unusual setup commands, a protected change or the final merge."""
     opened = _Open(run_id, name)
     if not yes:
         present(opened.asking("approve"))
-        typer.confirm("Approve?", abort=True)
+        with _asking_in_place("To approve without being asked, give --yes."):
+            agreed = typer.confirm("Approve?")
+        if not agreed:
+            complain("Nothing was recorded: it is still waiting for a decision.")
+            raise typer.Exit(1)
     opened.decide("approve")
 
 
@@ -92,7 +113,9 @@ def revise(run_id: RunId, text: Text, name: Name = None) -> None:
 
 
 @commands.command()
-def reject(run_id: RunId, text: Text = "", name: Name = None) -> None:
+def reject(
+    run_id: RunId, text: Annotated[str, typer.Argument(metavar="[REASON]")] = "", name: Name = None
+) -> None:
     """Refuse the open decision, which ends the run. Its work is kept."""
     _Open(run_id, name).decide("reject", text=text)
 

@@ -1,11 +1,11 @@
 """An asking in the terminal."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import typer
 
-from darkfactory.cli.terminal import say, show_markdown
-from darkfactory.core.errors import InputError
+from darkfactory.cli.terminal import complain, say, show_markdown
 from darkfactory.core.facts import Asked, Choice, Decided
 from darkfactory.core.markup import inline
 from darkfactory.core.results import Question
@@ -28,17 +28,15 @@ def present_question(number: int, question: Question) -> None:
         say(f"   [{index}] {option}{' (recommended)' * (option == question.recommended)}")
 
 
+def present_questions(questions: Sequence[Question]) -> None:
+    for number, question in enumerate(questions, 1):
+        present_question(number, question)
+
+
 def commands_for(run_id: str, asking: Asked) -> str:
     return "\n".join(
         f"  darkfactory {choice} {run_id}{_ARGUMENTS.get(choice, '')}" for choice in asking.choices
     )
-
-
-def read_answer(question: Question, typed: str) -> str:
-    """An option's own text wins over its number: the options may be numbers themselves."""
-    typed = typed.strip()
-    numbered = {str(index): option for index, option in enumerate(question.options, 1)}
-    return typed if typed in question.options else numbered.get(typed, typed)
 
 
 def ask_questions(questions: Sequence[Question]) -> tuple[str, ...]:
@@ -48,26 +46,28 @@ def ask_questions(questions: Sequence[Question]) -> tuple[str, ...]:
         typed = typer.prompt(
             "A number, your own answer, or Enter for the recommended", "", show_default=False
         )
-        answers.append(read_answer(question, typed) or question.recommended)
+        answers.append(question.read_answer(typed) or question.recommended)
     return tuple(answers)
 
 
 def converse(asking: Asked, name: str) -> Decided:
     present(asking)
+    decided = partial(Decided, asking=asking.id, by=name, via="cli")
     if asking.questions:
-        return Decided(
-            asking=asking.id, choice="answer", by=name, via="cli", answers=ask_questions(asking.questions)
-        )
-    typed = typer.prompt(f"Your decision ({', '.join(asking.choices)})").strip().lower()
-    choice = next((choice for choice in asking.choices if choice == typed), None)
-    if choice is None:
-        raise InputError(f"Type one of: {', '.join(asking.choices)}.")
-    waived = (
-        typer.prompt(f"Which ({', '.join(asking.waivable)})").replace(",", " ") if choice == "waive" else ""
-    )
+        return decided(choice="answer", answers=ask_questions(asking.questions))
+    choice = _ask_choice(asking.choices)
+    waived = typer.prompt(f"Which ({', '.join(asking.waivable)})") if choice == "waive" else ""
     text = typer.prompt(_PROMPTS[choice]) if choice in _PROMPTS else ""
     if choice == "retry":
         text = typer.prompt("Any guidance", "", show_default=False)
-    return Decided(
-        asking=asking.id, choice=choice, by=name, via="cli", text=text, waived=tuple(waived.split())
-    )
+    return decided(choice=choice, text=text, waived=tuple(waived.replace(",", " ").split()))
+
+
+def _ask_choice(choices: Sequence[Choice]) -> Choice:
+    """No default and no abbreviation: a stray key must not approve anything, or end a run."""
+    while True:
+        typed = typer.prompt(f"Your decision ({', '.join(choices)})").strip().lower()
+        for choice in choices:
+            if choice == typed:
+                return choice
+        complain("Type one of those words in full.")

@@ -1,11 +1,12 @@
 """The `darkfactory` command."""
 
+import gc
 import sys
 
 import typer
 
 from darkfactory.cli import deciding, reporting, serving, starting
-from darkfactory.cli.terminal import complain
+from darkfactory.cli.terminal import complain, tolerate_any_text
 from darkfactory.core.errors import Failure, InputError
 
 app = typer.Typer(
@@ -13,12 +14,15 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for module in (starting, reporting, deciding, serving):
     app.add_typer(module.commands)
 
 
 def main() -> None:
+    gc.freeze()  # what the imports made lives to the end, and collecting it at exit is a fifth of a command
+    tolerate_any_text()
     try:
         app()
     except InputError as error:

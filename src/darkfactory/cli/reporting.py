@@ -1,6 +1,5 @@
 """Looking at runs."""
 
-import json
 import shlex
 import time
 from typing import Annotated, Any
@@ -9,9 +8,10 @@ import typer
 
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
-from darkfactory.cli.dialogue import commands_for, present, present_question
-from darkfactory.cli.terminal import AsJson, RunId, say
+from darkfactory.cli.dialogue import commands_for, present, present_questions
+from darkfactory.cli.terminal import AsJson, RunId, print_json, say
 from darkfactory.core.errors import InputError
+from darkfactory.core.markup import one_line
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.status import status as status_of
 from darkfactory.core.story import narrate
@@ -34,10 +34,6 @@ def describe(station: Station, run_id: str) -> dict[str, Any]:
     }
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
-
-
 @commands.command()
 def status(
     run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: list the runs.")] = None,
@@ -46,15 +42,20 @@ def status(
     """Show a run and what it is waiting for, or list the open and the recent runs."""
     station = Station(Home())
     ledger = station.home.ledger
-    if run_id is not None:
-        run = describe(station, ledger.find(run_id))
-        return print_json(run) if as_json else _show(station, run)
-    ids = dict.fromkeys(row.id for row in [*ledger.rows(limit=RECENT), *ledger.untidied()])
+    if run_id is None:
+        ids = list(dict.fromkeys(row.id for row in [*ledger.rows(limit=RECENT), *ledger.untidied()]))
+    else:
+        ids = [ledger.find(run_id)]
     runs = [describe(station, each) for each in ids]
     if as_json:
-        return print_json(runs)
-    say("\n".join(map(_line, runs)) or 'No runs yet. Start one: darkfactory run "…" --repo PATH')
-    return _warn_if_down(station, runs)
+        print_json(runs if run_id is None else runs[0])
+        return
+    if run_id is None:
+        say("\n".join(map(_line, runs)) or 'No runs yet. Start one: darkfactory run "…" --repo PATH')
+    else:
+        _show(station, runs[0])
+    if any(run["state"] in ("queued", "running") for run in runs) and not station.running():
+        say("Dark Factory is not running. `darkfactory up` continues the work.")
 
 
 def _line(run: dict[str, Any]) -> str:
@@ -68,31 +69,33 @@ def _show(station: Station, described: dict[str, Any]) -> None:
     lines += [
         f"  {task['key']}: {task['state']}, attempts: {task['attempts']}" for task in described["tasks"]
     ]
-    lines += [f"  proposal {each['id']}: {each['title']}" for each in described["proposals"]]
+    lines += [f"  proposal {each['id']}: {one_line(each['title'])}" for each in described["proposals"]]
     if not run.asking:
         lines.append(next(filter(None, (narrate(event.fact) for event in reversed(run.events))), ""))
     say("\n".join(filter(None, lines)))
     if run.asking:
         present(run.asking)
-        for number, question in enumerate(run.asking.questions, 1):
-            present_question(number, question)
+        present_questions(run.asking.questions)
         say(f"\nTo decide:\n{commands_for(run.id, run.asking)}")
-    _warn_if_down(station, [described])
-
-
-def _warn_if_down(station: Station, runs: list[dict[str, Any]]) -> None:
-    if any(run["state"] in ("queued", "running") for run in runs) and not station.running():
-        say("Dark Factory is not running. `darkfactory up` continues the work.")
 
 
 @commands.command()
-def export(run_id: RunId) -> None:
+def export(
+    run_id: RunId,
+    task: Annotated[str | None, typer.Option(metavar="KEY", help="Default: the latest task.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Print the git command that copies a run's unmerged work into your repository."""
     home = Home()
     run = home.ledger.snapshot(home.ledger.find(run_id))
-    started = [task for task in run.tasks if task.base]
+    started = {each.key: each for each in run.tasks if each.base}
     if not started:
         raise InputError(f"Run {run.id} has not written any code.")
-    clone = home.forge(run.source.repo).clone
-    clone.keep(run.id, save_work(home, run, started[-1]))
-    say(shlex.join(["git", "fetch", str(clone.path), f"refs/kept/{run.id}:darkfactory-{run.id}"]))
+    if task is not None and task not in started:
+        raise InputError(f"Run {run.id} has not started a task {task}. Choose one of: {', '.join(started)}.")
+    commit = save_work(home, run, started[task or next(reversed(started))])
+    # A later attempt replaces this one, so one branch for all of them would refuse the second fetch.
+    clone, branch = home.forge(run.source.repo).clone, f"darkfactory-{run.id}-{commit[:7]}"
+    clone.keep(branch, commit)
+    command = shlex.join(["git", "fetch", str(clone.path), f"refs/kept/{branch}:{branch}"])
+    print_json({"commit": commit, "branch": branch, "command": command}) if as_json else say(command)

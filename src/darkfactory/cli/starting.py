@@ -1,25 +1,26 @@
 """Starting a run."""
 
-import sys
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from darkfactory.actions.intake import MAX_REQUEST_CHARACTERS, Submission, check_operator, new_run_id, prepare
+from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
 from darkfactory.actions.settings import Home, operator_from_environment
 from darkfactory.cli.dialogue import converse
 from darkfactory.cli.following import follow
-from darkfactory.cli.reporting import describe, print_json
-from darkfactory.cli.terminal import AsJson, Name, RunId, complain, interactive, say, who
+from darkfactory.cli.inputs import read_bytes, read_request, read_text
+from darkfactory.cli.reporting import describe
+from darkfactory.cli.terminal import AsJson, Name, RunId, complain, interactive, print_json, say, who
 from darkfactory.core.config import read_config
 from darkfactory.core.errors import InputError
+from darkfactory.core.facts import GITLAB
+from darkfactory.core.markup import paragraphs
 from darkfactory.deployments.background import start_in_background
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
-_LARGEST_FILE = 4 * MAX_REQUEST_CHARACTERS
 
 
 @commands.command()
@@ -40,30 +41,35 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Take a request to a merged change."""
-    station, parent = Station(Home()), None
-    if request == "-" or _is_file(request):
-        request = _text(request)
-    if proposal:
-        parent, proposed, source, branch = _proposed(station.home, proposal)
-        request, repo, base = f"{proposed}\n\n{request}", repo or [source], base or branch
+    station = Station(Home())
+    if [request, spec, config].count("-") > 1:
+        raise InputError("Only one of the request, --spec and --config can come from standard input.")
     submission = Submission(
-        request=request,
-        repos=repo or ["."],
+        request=read_request(request),
+        repos=repo or (),
         base=base,
-        spec=_text(spec) if spec else None,
-        config=read_config(_bytes(config), config) if config else None,
+        spec=None if spec is None else read_text(spec),
+        config=None if config is None else read_config(read_bytes(config), config),
         urgency=urgency,
-        parent=parent,
     )
+    if proposal is not None:
+        submission = _from_proposal(station.home, proposal, submission)
+    if any(":" in text and " " not in text for text in (submission.request, *submission.repos)):
+        station.connect_gitlab()
     requested = prepare(station.home, submission)
     _make_ready(station)
     station.home.ledger.create(run_id := new_run_id(), requested)
-    if not station.running():
+    for notice in requested.notices:
+        complain(notice)
+    if not (running := station.running()):
         complain("Dark Factory is not running. The run starts when you run `darkfactory up`.")
-    elif not detach and not as_json:
+    if as_json:
+        print_json(describe(station, run_id))
+    elif detach or not running:
+        say(run_id)
+    else:
         say(f"Run {run_id}. Ctrl-C leaves it running, and `darkfactory watch {run_id}` comes back to it.")
-        return watch(run_id, name)
-    return print_json(describe(station, run_id)) if as_json else say(run_id)
+        watch(run_id, name)
 
 
 @commands.command()
@@ -84,47 +90,26 @@ def _make_ready(station: Station) -> None:
             check_operator(operator_from_environment())
         if not interactive():
             return
-        say("Starting Dark Factory in the background. `darkfactory down` stops it.")
+        complain("Starting Dark Factory in the background. `darkfactory down` stops it.")
         beacon = start_in_background(station)
-        say(f"The Prefect UI is at {beacon.url}. Sign in with the password {station.password}")
+        complain(f"The Prefect UI is at {beacon.url}. Sign in with the password {station.password}")
     if problem := station.await_ready().problem:
         raise InputError(f"{problem} Then restart `darkfactory up`, or save a block in the Prefect UI.")
 
 
-def _proposed(home: Home, name: str) -> tuple[str, str, str, str]:
+def _from_proposal(home: Home, name: str, submission: Submission) -> Submission:
     prefix, _, number = name.partition("/")
     parent = home.ledger.snapshot(home.ledger.find(prefix))
     proposals = {str(index): each for index, each in enumerate(parent.proposals, 1)}
     if number not in proposals:
         raise InputError(f"There is no proposal {name}. `darkfactory status {parent.id}` lists that run's.")
-    text = f"{proposals[number].title}\n\n{proposals[number].reason}"
-    return parent.id, text, parent.source.repo, parent.source.branch
-
-
-def _is_file(request: str) -> bool:
-    """A single word that looks like a file's name must be one: a typo would otherwise become the request."""
-    looks_like_one = " " not in request and "://" not in request and request.endswith((".md", ".txt"))
-    try:
-        return looks_like_one or Path(request).is_file()
-    except (OSError, ValueError):
-        return False
-
-
-def _bytes(name: str) -> bytes:
-    try:
-        with sys.stdin.buffer if name == "-" else Path(name).expanduser().open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-    if len(content) > _LARGEST_FILE:
-        raise InputError(f"{name} is too large: the limit is {MAX_REQUEST_CHARACTERS:,} characters.")
-    return content
-
-
-def _text(name: str) -> str:
-    try:
-        return _bytes(name).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{'The input' if name == '-' else name} is not UTF-8 text. Save it as UTF-8."
-        ) from None
+    request = paragraphs(proposals[number].title, proposals[number].reason, submission.request)
+    if not submission.repos:
+        # Its parent's branch and configuration make sense only in its parent's repository.
+        submission = replace(
+            submission,
+            repos=[parent.source.repo.removeprefix(GITLAB)],
+            base=submission.base or parent.source.branch,
+            config=submission.config or parent.requested.config,
+        )
+    return replace(submission, request=request, parent=parent.id)

@@ -1,6 +1,8 @@
 """Printing and asking. Text from people and models never reaches the terminal raw."""
 
 import getpass
+import io
+import json
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -11,11 +13,19 @@ from darkfactory.core.markup import inert, printable
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Name = Annotated[str | None, typer.Option("--name", help="Who decides. Default: your login name.")]
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="Who decides. Default: your login name.")
+]
 
 
 def interactive() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def tolerate_any_text() -> None:
+    """A terminal that is not UTF-8 shows an escape for a character that it lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(text: str) -> None:
@@ -24,6 +34,10 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
 
 
 def show_markdown(text: str) -> None:

@@ -142,6 +142,26 @@ class Land(Action):
 
 
 @dataclass(frozen=True)
+class AwaitPipeline(Action):
+    doing, costly = "Waiting for the pipeline", True
+    task: str
+    """Empty for the final merge request."""
+    head: str
+
+
+@dataclass(frozen=True)
+class Post(Action):
+    doing = "Posting to GitLab ({kind})"
+    kind: Literal["final", "verdicts", "asking", "progress"]
+    subject: str
+    text: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.kind if self.kind == "final" else f"{self.kind} {self.subject}"
+
+
+@dataclass(frozen=True)
 class Step:
     """One try of an action."""
 

@@ -160,9 +160,20 @@ def failure(run: Snapshot, step: Step, failed: Failed) -> Record:
 
 def merge(run: Snapshot) -> Record:
     title = f"Merge into {run.source.branch}"
-    return _ask(
-        run, "merge", run.head, title, dossier.evidence(run), ("approve", "revise", "amend", "reject")
+    choices: tuple[Choice, ...] = ("approve", "revise", "amend", "reject")
+    text = dossier.evidence(run)
+    if run.final_request:
+        text = paragraphs(f"To accept it, merge {run.final_request.url}", text)
+        choices = choices if run.merge_token else choices[1:]
+    return _ask(run, "merge", run.head, title, text, choices)
+
+
+def moving(run: Snapshot) -> Record:
+    text = (
+        f"The change was ready {run.shifts} times, and each time a branch moved before it was merged. "
+        "Retry when someone is at hand to merge it: it is then brought up to date and checked again."
     )
+    return _ask(run, "moving", run.head, f"{run.source.branch} keeps moving", text, ("retry", "reject"))
 
 
 def landing(run: Snapshot, obstacle: str) -> Record:

@@ -104,7 +104,8 @@ class Config(Contract):
 
 
 def _assignments(values: dict[str, object]) -> str:
-    return "\n".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in values.items())
+    rows = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in values.items())
+    return "\n".join(rows).replace("\x7f", "\\u007f")  # the one character that TOML escapes and JSON does not
 
 
 def read_config(content: bytes, origin: str = CONFIG_FILE) -> Config:

@@ -23,6 +23,10 @@ def check_decision(run: Snapshot, decision: Decided) -> None:
     if decision.choice not in asking.choices:
         choices = ", ".join(asking.choices)
         raise InputError(f"Run {run.id} is asking: {asking.title}. The choices are {choices}.")
+    verified = decision.via == "gitlab" and decision.by.lower() in map(str.lower, run.approvers)
+    if run.approvers and decision.choice in ("answer", "approve", "waive") and not verified:
+        who = ", ".join(run.approvers)
+        raise InputError(f"In this project only {who} may {decision.choice}, by a comment in GitLab.")
     _check_text(decision.choice, decision.by, decision.text, *decision.answers)
     given = sum(bool(answer.strip()) for answer in decision.answers)
     if decision.choice == "answer" and not given == len(decision.answers) == len(asking.questions):
@@ -69,6 +73,8 @@ def apply_direction(run: Snapshot, direction: Directed, note_id: str) -> None:
     match direction.verb:
         case "cancel":
             run.outcome = "cancelled"
+        case "close":
+            run.outcome = "rejected"
         case "amend":
             _amend(run, note_id, direction.by, direction.text)
         case "steer":
@@ -106,7 +112,7 @@ def apply_decision(run: Snapshot, decision: Decided) -> None:
 
 def _answer(run: Snapshot, asking: Asked, decision: Decided) -> None:
     pairs = zip(asking.questions, decision.answers, strict=True)
-    answers = [Answer(question.text, answer, decision.by) for question, answer in pairs]
+    answers = [Answer(question.text, answer, decision.signature) for question, answer in pairs]
     run.answers += answers
     run.questions = ()
     lines = [f"- {answer.question}\n  Answer: {answer.answer}" for answer in answers]
@@ -171,6 +177,8 @@ def _retry(run: Snapshot, asking: Asked, decision: Decided) -> None:
             run.base_wanted = True
         case "landing":
             run.landing = None
+        case "moving":
+            run.shifts = 0
         case "plan":
             run.plan_blocked = ""
             run.inbox.append(note)
@@ -215,7 +223,7 @@ def _retry_task(run: Snapshot, decision: Decided, note: Note) -> None:
 
 def _waive(run: Snapshot, asking: Asked, decision: Decided) -> None:
     def waiver(what: str, commit: str) -> Waiver:
-        return Waiver(what, commit, decision.text, decision.by)
+        return Waiver(what, commit, decision.text, decision.signature)
 
     if asking.topic == "baseline":
         for name, check in zip(asking.waivable, run.base_checks.obstacles, strict=True):

@@ -1,6 +1,6 @@
 """The evidence for a finished change, as its final approver reads it."""
 
-from darkfactory.core.facts import Check
+from darkfactory.core.facts import Asked, Check
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
 from darkfactory.core.policy import REVIEWERS
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState, Waiver
@@ -38,6 +38,7 @@ def evidence(run: Snapshot) -> str:
         section(
             "Acceptance", bullets(_criterion(run, item.id) for item in run.spec.criteria if run.config.uat)
         ),
+        section("CI", _pipeline(run)),
         section("Tasks", bullets(_task(task, last) for task, last in merged)),
         section("Changes to tests", bullets(line for _, last in merged for line in weakenings(last))),
         section("Flaky checks", bullets(dict.fromkeys(line for task in run.tasks for line in _flaky(task)))),
@@ -52,6 +53,23 @@ def evidence(run: Snapshot) -> str:
         section("Proposed for later", bullets(_proposals(run))),
         section("Linked runs", bullets(f"{name}: {linked}" for name, linked in run.linked.items())),
     )
+
+
+def questions(asking: Asked) -> str:
+    parts = []
+    for number, question in enumerate(asking.questions, 1):
+        options = [each + " (recommended)" * (each == question.recommended) for each in question.options]
+        parts.append(f"**Question {number}: {inline(question.text)}** {inline(question.context)}")
+        parts.append("\n".join(f"{index}. {inline(option)}" for index, option in enumerate(options, 1)))
+    return paragraphs(*parts)
+
+
+def _pipeline(run: Snapshot) -> str:
+    if (pipeline := run.final_pipeline) is None or pipeline.head != run.head:
+        return ""
+    if pipeline.id is None:
+        return "The project starts no pipeline for this head."
+    return f"The pipeline {'FAILED, and that was waived' if pipeline.faults else 'passed'}: {pipeline.url}"
 
 
 def weakenings(attempt: Attempt) -> list[str]:

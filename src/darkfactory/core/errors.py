@@ -16,14 +16,14 @@ class Failure(Exception):
         super().__init__(message)
         self.cause: Cause = cause
         self.retry_after = retry_after
+        self.progressed = False
+        """Work got done before it, so it does not continue an earlier outage."""
 
 
 class OverBudget(Failure):
-    def __init__(self, whose: Literal["run", "task"], spent: float, limit: float) -> None:
-        message = (
-            f"This {whose} has spent ${spent:.2f}. The next model call could pass its limit of ${limit:.2f}."
-        )
-        super().__init__("budget", message)
+    def __init__(self, whose: Literal["run", "task"], spent: float, ceiling: float, limit: float) -> None:
+        risk = f"The next model call could cost ${ceiling:.2f}, which would pass its limit of ${limit:.2f}."
+        super().__init__("budget", f"This {whose} has spent ${spent:.2f}. {risk}")
         self.whose: Literal["run", "task"] = whose
 
 

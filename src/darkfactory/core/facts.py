@@ -26,9 +26,24 @@ Topic = Literal[
     "failure",
     "merge",
     "landing",
+    "moving",
 ]
 Choice = Literal["answer", "approve", "revise", "retry", "waive", "amend", "reject"]
 TaskKind = Literal["planned", "fix", "revision", "update", "docs"]
+
+
+GITLAB = "gitlab+"
+"""Starts the `repo` of a project that is worked on through GitLab's API, and not as a plain git remote."""
+
+
+class Issue(Contract):
+    repo: str
+    iid: int
+
+
+class MergeRequest(Contract):
+    iid: int
+    url: str
 
 
 class Source(Contract):
@@ -39,9 +54,14 @@ class Source(Contract):
     branch: str
     commit: str
 
+    @property
+    def on_gitlab(self) -> bool:
+        return self.repo.startswith(GITLAB)
+
 
 class Requested(Contract):
     request: str
+    issue: Issue | None = None
     document: str = ""
     """A document that is not a spec in our own form. It goes whole to the requirements agent."""
     background: str = ""
@@ -80,6 +100,8 @@ class Draft(Contract):
 
 class Admitted(Contract):
     policy: Policy
+    merge_token: bool = False
+    """Whether the operator gave a credential that may merge in GitLab."""
     draft: Draft | None = None
 
 
@@ -221,6 +243,35 @@ class Published(Contract):
     head: str
     location: str
     integrated: bool
+    request: MergeRequest | None = None
+
+
+class PipelineRan(Contract):
+    task: str
+    """Empty for the final merge request."""
+    head: str
+    id: int | None = None
+    """None when the project's rules start no pipeline for this commit."""
+    url: str = ""
+    faults: tuple[Fault, ...] = ()
+
+
+class Posted(Contract):
+    key: str
+    digest: str
+    final_request: MergeRequest | None = None
+
+
+class Shifted(Contract):
+    """The base or the integration branch moved while the final merge was waiting."""
+
+
+class Intruded(Contract):
+    """Someone else's commit is on the integration branch."""
+
+    commit: str
+    head: str
+    conflicts: tuple[str, ...] = ()
 
 
 class Reviewed(Contract):
@@ -266,6 +317,8 @@ class Landing(Contract):
     detail: str = ""
     """The landed commit, or what is in the way."""
     verified: bool = True
+    by: str = ""
+    """Who merged it, if that was done in GitLab."""
 
 
 class Asked(Contract):
@@ -284,19 +337,26 @@ class Decided(Contract):
     asking: str
     choice: Choice
     by: str
-    """As the person gave it; nothing verifies it."""
-    via: Literal["cli", "form", "reconciler"]
+    """Verified only when it came through GitLab."""
+    via: Literal["cli", "form", "gitlab", "reconciler"]
+    origin: str = ""
+    """The comment that it was read from."""
     text: str = ""
     answers: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()
     commit: str = ""
 
+    @property
+    def signature(self) -> str:
+        return f"{self.by}, verified by GitLab" if self.via == "gitlab" else self.by
+
 
 class Directed(Contract):
     """A person's word that answers no asking."""
 
-    verb: Literal["steer", "amend", "cancel", "retry"]
+    verb: Literal["steer", "amend", "cancel", "close", "retry"]
     by: str
+    origin: str = ""
     text: str = ""
 
 
@@ -304,6 +364,7 @@ Fact = (
     Requested | Admitted | Started | Failed | Said | Drafted | Refined | Baselined | Linked | Planned
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
+    | PipelineRan | Posted | Shifted | Intruded
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 

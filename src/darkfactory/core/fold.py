@@ -42,7 +42,7 @@ def _track(run: Snapshot, event: Event) -> None:
 def _apply(run: Snapshot, event: Event) -> None:
     match fact := event.fact:
         case facts.Admitted():
-            run.admitted, run.policy = True, fact.policy
+            _pin(run, fact)
             _take_draft(run, fact.draft)
         case facts.Drafted():
             run.title = fact.title or run.title
@@ -74,7 +74,17 @@ def _apply(run: Snapshot, event: Event) -> None:
         case facts.Adopted():
             _adopt(run, fact)
         case facts.Gated() | facts.Reviewed():
-            _judge(run.task(fact.task), fact)
+            _judge(run, fact)
+        case facts.PipelineRan():
+            _judge(run, fact) if fact.task else _take_final_pipeline(run, fact)
+        case facts.Posted():
+            run.posted[fact.key] = fact.digest
+            run.requests |= {run.ref(): fact.final_request} if fact.final_request else {}
+        case facts.Shifted():
+            run.asking, run.base_current, run.merge_approved, run.landing = None, False, "", None
+            run.shifts += 1
+        case facts.Intruded():
+            _review_intrusion(run, fact)
         case facts.Published():
             _publish(run, fact)
         case facts.Shelved():
@@ -93,7 +103,7 @@ def _apply(run: Snapshot, event: Event) -> None:
             run.landings += 1
             run.base_current = fact.outcome != "base_moved"
             if fact.outcome == "landed":
-                run.outcome = "merged"
+                run.outcome, run.asking = "merged", None
         case facts.Asked():
             run.asking = fact
             run.askings += 1
@@ -101,6 +111,15 @@ def _apply(run: Snapshot, event: Event) -> None:
             apply_decision(run, fact)
         case facts.Directed():
             apply_direction(run, fact, f"direction-{event.number}")
+
+
+def _pin(run: Snapshot, fact: facts.Admitted) -> None:
+    policy = fact.policy
+    if run.published:
+        # Branches that exist keep their names.
+        named = policy.gitlab.model_copy(update={"branch_template": run.policy.gitlab.branch_template})
+        policy = policy.model_copy(update={"gitlab": named})
+    run.admitted, run.policy, run.merge_token = True, policy, fact.merge_token
 
 
 def _hear(run: Snapshot, heard: Collection[str]) -> None:
@@ -183,18 +202,55 @@ def _adopt(run: Snapshot, fact: facts.Adopted) -> None:
     task.offered_commit = task.blocked = ""
 
 
-def _judge(task: TaskState, fact: facts.Gated | facts.Reviewed) -> None:
-    if task.last is None or task.last.head != fact.head:
+def _judge(run: Snapshot, fact: facts.Gated | facts.Reviewed | facts.PipelineRan) -> None:
+    task = run.task(fact.task)
+    if (attempt := task.last) is None or attempt.head != fact.head:
         return
     if isinstance(fact, facts.Gated):
-        task.last.gate = fact
+        attempt.gate, attempt.pipeline = fact, None
+        # An update goes straight to the final merge request, whose pipeline is then awaited.
+        attempt.needs_pipeline = run.source.on_gitlab and task.kind != "update" and attempt.author != "merge"
+    elif isinstance(fact, facts.Reviewed):
+        attempt.reviews[fact.role] = fact.review
     else:
-        task.last.reviews[fact.role] = fact.review
+        attempt.pipeline = fact
+
+
+def _open_now(run: Snapshot, key: str, title: str, goal: str) -> TaskState:
+    task = _add_task(run, Task(key=key, title=title, goal=goal, criteria=()), "revision")
+    _start_next_task(run)
+    return task
+
+
+def _take_final_pipeline(run: Snapshot, fact: facts.PipelineRan) -> None:
+    """A failure is held against the integration head like any objection: mended, or waived by a person."""
+    run.final_pipeline = fact
+    if fact.faults and fact.head == run.head and run.active is None:
+        gate, earlier = run.integrated[-1][1].gate, sum(task.key.startswith("ci-fix") for task in run.tasks)
+        assert gate
+        task = _open_now(
+            run, "ci-fix", "Make the final pipeline pass", "The finished change fails the project's CI."
+        )
+        passed = gate.model_copy(update={"faults": (), "weakened": (), "protected": {}, "size": "no change"})
+        task.attempts.append(Attempt(run.head, "merge", Work(summary=task.task.title), passed, pipeline=fact))
+        if earlier >= run.policy.uat_fixes:
+            task.blocked = f"The final pipeline still fails after {earlier} fixes."
+
+
+def _review_intrusion(run: Snapshot, fact: facts.Intruded) -> None:
+    goal = "Someone pushed this to the integration branch. It must be sound, and leave the spec met."
+    task = _open_now(run, "pushed", "Take in a commit that someone pushed", goal)
+    pushed = facts.Adopted(
+        task=task.key, commit=fact.commit, head=fact.head, conflicts=fact.conflicts, ref=run.ref()
+    )
+    _adopt(run, pushed)
 
 
 def _publish(run: Snapshot, fact: facts.Published) -> None:
     run.published[fact.ref] = fact.head
     task = run.task(fact.task)
+    if fact.request:
+        run.requests[fact.ref] = fact.request
     if fact.integrated:
         assert task.last and task.last.gate
         task.state = "merged"

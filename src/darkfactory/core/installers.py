@@ -24,6 +24,12 @@ _INSTALLER = re.compile(
     re.VERBOSE,
 )
 _OTHER_INDEX = re.compile(r"\s['\"]?(-[if]|--\S*(index|registry|find-links|proxy|source))")
+_STEERS_SETUP = re.compile(
+    r"(?:PIP|UV|POETRY|PDM|PIPENV|NPM|PNPM|YARN|BUN|COREPACK|BUNDLE|GEM|COMPOSER|CARGO|GIT|LD|XDG)_.*"
+    r"|.*(?:PROXY|MIRROR|REGISTRY|_CA_BUNDLE)|GO(?:FLAGS|SUMDB|ENV|PRIVATE)|NODE_OPTIONS|RUBYOPT"
+    r"|PYTHON(?:PATH|HOME)|PATH|HOME|(?:BASH_)?ENV",
+    re.IGNORECASE,
+)
 _COPIES_PROJECT = re.compile(r"pip[\d.]* install.*(?<!-e)(?<!--editable) ['\"]?\.(/\S*|\[.*\])?['\"]?( |$)")
 
 
@@ -31,6 +37,13 @@ def is_plain_install(command: str) -> bool:
     """True for a package manager's own commands, with no address and no other program."""
     parts = [part.strip() for part in command.split("&&")]
     return all(_INSTALLER.fullmatch(part) and not _OTHER_INDEX.search(part) for part in parts)
+
+
+def unusual_setup(config: Config) -> list[str]:
+    """What makes setup more than a plain install: other commands, and variables that steer an installer."""
+    variables = [f"{name}={value}" for name, value in config.env.items() if _STEERS_SETUP.fullmatch(name)]
+    commands = [command for command in config.setup if not is_plain_install(command)]
+    return variables + commands if config.setup else []
 
 
 def setup_inputs(config: Config, files: Mapping[str, str]) -> dict[str, str]:

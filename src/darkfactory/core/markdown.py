@@ -42,6 +42,10 @@ def parse(text: str) -> list[Node]:
         if token.type == "heading_open":
             # Levels one and two belong to the title and the sections.
             token.markup = "#" * min(3 + levels.index(token.tag), 6)
+        elif token.type == "fence":
+            # No renderer shows what follows the language, so it becomes the block's first line.
+            token.info, _, unseen = token.info.strip().partition(" ")
+            token.content = f"{unseen}\n{token.content}" if unseen else token.content
         elif token.type == "paragraph_open":
             token.hidden = True  # which is how the parser marks a list without blank lines
         elif token.type == "inline" and len(kept) > 1 and kept[-2].type == "list_item_open":

@@ -3,8 +3,19 @@
 import re
 from collections.abc import Iterable
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_ACTIVE = re.compile(r"!(?=\[)|<(?=[A-Za-z/!?])|\](?=:)|(?<=mer)(?=maid)", re.IGNORECASE)
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_ACTIVE = re.compile(
+    r"""
+      !(?=\[)            # an image
+    | <(?=[A-Za-z/!?])   # a tag, a comment or a declaration
+    | \](?=[:(])         # a definition or a link, whose address and title would not show
+    | mer(?=maid)        # the language that makes a diagram of a code block
+    | &(?=\#|\w+;)       # a character reference, which can spell that language
+    """,
+    re.VERBOSE,
+)
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -12,8 +23,12 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
 def inline(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]|~])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*_\[\]|~]|\A[#>])", r"\\\1", one_line(text))
 
 
 def bullets(items: Iterable[str]) -> str:
@@ -30,12 +45,12 @@ def paragraphs(*parts: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the characters that steer a terminal or reorder a line."""
+    """Without the characters that steer a terminal, reorder a line or spell words invisibly."""
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def inert(markdown: str) -> str:
-    """Reads the same, but fetches no image, runs no diagram and hides nothing in a tag or a definition."""
+    """Reads the same, but fetches no image, runs no diagram and hides nothing in a tag or a link."""
     return _ACTIVE.sub(lambda match: f"{match[0]}\u200b", printable(markdown))
 
 

@@ -2,11 +2,12 @@
 
 from typing import Literal, get_args
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
 
 from darkfactory.core.config import CONFIG_FILE, Patterns
 from darkfactory.core.contract import Contract
 from darkfactory.core.pricing import Price
+from darkfactory.core.templates import BranchTemplate, CommitTemplate
 
 Reviewer = Literal["code_reviewer", "security_reviewer"]
 REVIEWERS: tuple[Reviewer, ...] = get_args(Reviewer)
@@ -24,6 +25,8 @@ ALWAYS_PROTECTED = (
 class RoleSettings(Contract):
     """A role's model, and the budgets of one invocation of it."""
 
+    model_config = ConfigDict(allow_inf_nan=False)
+
     model: str = ""
     """Empty means the policy's `model`."""
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
@@ -40,7 +43,29 @@ class RoleSettings(Contract):
     stall_seconds: PositiveFloat = 600
 
 
+class GitLabPolicy(Contract):
+    task_merge_requests: bool = True
+    """False keeps every gate but opens only the final merge request."""
+    branch_template: BranchTemplate = "darkfactory/{run}/{name}"
+    pipeline_seconds: PositiveFloat = 7200
+    base_updates: PositiveInt = 10
+    """How often a waiting merge request follows its base before a person is asked."""
+    approvers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Usernames by project or group. There, only they answer, approve and waive, and only in GitLab."""
+    watch: tuple[str, ...] = ()
+    """The projects and groups whose labelled issues start runs."""
+    label: str = "darkfactory"
+
+    def approvers_of(self, repo: str) -> tuple[str, ...]:
+        """Those listed for the project, or else for its nearest group. Empty means anyone."""
+        address = f"{repo.removesuffix('.git')}/".lower() if ":" in repo else ""
+        paths = [path for path in self.approvers if f"/{path.strip('/')}/".lower() in address]
+        return self.approvers[max(paths, key=len)] if paths else ()
+
+
 class Policy(Contract):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     model: str = "claude-sonnet-5-6"
     roles: dict[RoleName, RoleSettings] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
@@ -63,6 +88,8 @@ class Policy(Contract):
     """How often to try again while credit is exhausted."""
     concurrent_runs: PositiveInt = 4
     """Further runs queue, by urgency and then by age."""
+    commit_template: CommitTemplate = "{title}\n\n{summary}"
+    gitlab: GitLabPolicy = Field(default_factory=GitLabPolicy)
     protected: Patterns = ()
     """Gitignore patterns whose changes need a person's authority, besides CI files."""
 

@@ -1,5 +1,7 @@
 """What model calls cost."""
 
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveInt
+
 from darkfactory.core.contract import Contract
 
 MILLION = 1_000_000
@@ -22,11 +24,13 @@ class Usage(Contract):
 class Price(Contract):
     """US dollars per million tokens."""
 
-    input: float
-    output: float
-    cache_read: float
-    long_prompt_tokens: int = MILLION
-    long_prompt_factor: float = 1
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat
+    long_prompt_tokens: PositiveInt = MILLION
+    long_prompt_factor: float = Field(default=1, ge=1)
     """Multiplies the whole call when its input exceeds `long_prompt_tokens`."""
 
     def of(self, usage: Usage) -> float:

@@ -5,7 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from darkfactory.core import markdown
-from darkfactory.core.spec import BASELINE, CRITERIA, DECISIONS, OPEN_ITEMS, REQUIREMENTS, SECTIONS, Spec
+from darkfactory.core.spec import (
+    BASELINE,
+    CRITERIA,
+    DECISIONS,
+    OPEN_ITEMS,
+    PREAMBLE,
+    REQUIREMENTS,
+    SECTIONS,
+    Spec,
+)
 from darkfactory.core.spec_items import FORMS, excerpt, uncounted
 
 LineCount = Callable[[str], int | None]
@@ -59,11 +68,7 @@ def _gaps(spec: Spec) -> Iterator[str]:
 
 
 def _markers(spec: Spec) -> Iterator[str]:
-    for name, body in {
-        "Title": spec.title,
-        "The text under the title": spec.preamble,
-        **spec.sections,
-    }.items():
+    for name, body in {"Title": spec.title, PREAMBLE: spec.preamble, **spec.sections}.items():
         # Decisions quote people's answers, which the spec's writer cannot change.
         if name in (OPEN_ITEMS, DECISIONS) or not _MAYBE_MARKER.search(body):
             continue
@@ -102,14 +107,7 @@ def baseline_problems(spec: Spec, line_count: LineCount) -> list[str]:
     """`line_count` gives the length of a file at the base commit, or None if there is no such file."""
     body = spec.sections.get(BASELINE, "")
     items = markdown.list_items(markdown.parse(body))
-    citations = {span: found for span in markdown.code_spans(body) if (found := _CITATION.fullmatch(span))}
-    lengths = {path: line_count(path) for path in {citation[1] for citation in citations.values()}}
-    citations = {
-        span: citation
-        for span, citation in citations.items()
-        if lengths[citation[1]] is not None or _names_a_file(citation[1])
-    }
-
+    citations = checked_citations(spec, line_count)
     statuses = "[implemented], [partial], [missing] or [unclear]"
     found_problems = (
         [f"list each behaviour as an item that starts with {statuses}."] if body and not items else []
@@ -123,10 +121,20 @@ def baseline_problems(spec: Spec, line_count: LineCount) -> list[str]:
             found_problems.append(
                 f'"{excerpt(item)}" cites no code. Add `path:line` or `path:from-to`, in backticks.'
             )
-    for span, citation in citations.items():
-        if problem := _citation_problem(citation[1], citation[2], lengths[citation[1]]):
-            found_problems.append(f"`{span}` {problem}")
+    found_problems += [f"`{span}` {problem}" for span, problem in citations.items() if problem]
     return [f"{BASELINE}: {problem}" for problem in found_problems]
+
+
+def checked_citations(spec: Spec, line_count: LineCount) -> dict[str, str | None]:
+    """Each citation in the baseline, and what is wrong with it."""
+    spans = markdown.code_spans(spec.sections.get(BASELINE, ""))
+    cited = [found for span in spans if (found := _CITATION.fullmatch(span))]
+    lengths = {path: line_count(path) for path in {citation[1] for citation in cited}}
+    return {
+        citation[0]: _citation_problem(citation[1], citation[2], lengths[citation[1]])
+        for citation in cited
+        if lengths[citation[1]] is not None or _names_a_file(citation[1])
+    }
 
 
 def _names_a_file(path: str) -> bool:

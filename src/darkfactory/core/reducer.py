@@ -6,6 +6,7 @@ from darkfactory.core import askings
 from darkfactory.core.actions import Action, Agenda, Land, Record, Stage, Step
 from darkfactory.core.contract import digest
 from darkfactory.core.facts import Failed
+from darkfactory.core.postings import postings_due
 from darkfactory.core.rules.accept import accept
 from darkfactory.core.rules.document import document
 from darkfactory.core.rules.hand_off import hand_off
@@ -23,13 +24,18 @@ _RULES = (refine, plan, implement, review, accept, document, hand_off)
 
 def next_actions(run: Snapshot, now: float) -> Agenda:
     stage, actions = _wanted(run)
-    if run.outcome or run.asking:
+    if posts := postings_due(run, stage):
+        # Agents work on beside a posting. Effects wait: a request must be a draft before its head moves.
+        actions = [*posts, *(action for action in actions if action.costly)]
+    if run.asking:
+        actions = [*posts]
+    if run.outcome or not actions:
         return Agenda(stage)
     ready, delayed, stuck = [], [], []
     for action in actions:
         step = _step(run, action)
         progress = run.progress.get(step.slot, Progress())
-        if trouble := _trouble(run, progress):
+        if (trouble := _trouble(run, progress)) and not run.asking:
             stuck.append(askings.failure(run, step, trouble))
         elif (due := _due(run, progress)) > now:
             delayed.append(Agenda(stage, wake_at=due, out_of_quota=progress.failures[-1][1].cause == "quota"))
@@ -68,17 +74,22 @@ def _trouble(run: Snapshot, progress: Progress) -> Failed | None:
     """A failure that waiting will not mend."""
     if progress.starts > MAX_RESTARTS:
         return Failed(cause="transient", message=f"The process died {MAX_RESTARTS} times during this step.")
-    if not progress.failures or (latest := progress.failures[-1])[1].cause == "quota":
+    if not progress.failures:
         return None
-    outage = latest[0] - _outage(progress)[0] if latest[1].cause == "transient" else run.policy.outage_seconds
-    return latest[1] if outage >= run.policy.outage_seconds else None
+    at, failed = progress.failures[-1]
+    if failed.cause == "transient":
+        return failed if at - _outage(progress)[0] >= run.policy.outage_seconds else None
+    return None if failed.cause == "quota" else failed
 
 
 def _outage(progress: Progress) -> list[float]:
-    """When the latest unbroken series of transient failures happened."""
+    """When the latest series of transient failures happened, with no progress between them."""
     times: list[float] = []
     for at, failed in progress.failures:
-        times = [*times, at] if failed.cause == "transient" else []
+        if failed.cause != "transient" or failed.progressed:
+            times.clear()
+        if failed.cause == "transient":
+            times.append(at)
     return times
 
 
@@ -86,7 +97,7 @@ def _due(run: Snapshot, progress: Progress) -> float:
     if not progress.failures:
         return 0
     at, failed = progress.failures[-1]
-    if failed.cause == "quota":
-        return at + run.policy.quota_seconds
+    if failed.cause != "transient":
+        return at + (run.policy.quota_seconds if failed.cause == "quota" else MAX_BACKOFF_SECONDS)
     backoff = min(2.0 ** min(len(_outage(progress)) - 1, 10), MAX_BACKOFF_SECONDS)
     return at + max(backoff, min(failed.retry_after, run.policy.outage_seconds))

@@ -35,6 +35,12 @@ class Question(Contract):
             raise ValueError(f"options repeat: {', '.join(repeated)}")
         return self
 
+    def read_answer(self, typed: str) -> str:
+        """An option's own text wins over its number: the options may be numbers themselves."""
+        typed = typed.strip()
+        numbered = {str(index): option for index, option in enumerate(self.options, 1)}
+        return typed if typed in self.options else numbered.get(typed, typed)
+
 
 class Task(Contract):
     key: Key
@@ -43,7 +49,7 @@ class Task(Contract):
     goal: Text
     non_goals: Texts = ()
     files: Texts = ()
-    """Likely files."""
+    """The files to change, and those to read first. The coder is shown them at once."""
     criteria: Texts
     """Ids of the acceptance criteria that it serves."""
     tests: Texts = ()
@@ -85,7 +91,7 @@ class Work(Contract):
     test_changes_reason: Reason = ""
     """Required if you removed or skipped tests or changed test configuration."""
     include: Texts = ()
-    """Files that the checks also write, and that you changed on purpose with a command."""
+    """Rarely needed: commits files that would be left out because the checks write them too."""
     proposals: tuple[
         Annotated[Proposal, BeforeValidator(lambda item: {"title": item} if isinstance(item, str) else item)],
         ...,

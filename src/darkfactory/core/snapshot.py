@@ -13,7 +13,10 @@ from darkfactory.core.facts import (
     Event,
     Failed,
     Gated,
+    Issue,
     Landing,
+    MergeRequest,
+    PipelineRan,
     Requested,
     Scripted,
     Source,
@@ -57,11 +60,15 @@ class Attempt:
     reviews: dict[Reviewer, Review] = field(default_factory=dict)
     waivers: dict[str, Waiver] = field(default_factory=dict)
     left_out: tuple[str, ...] = ()
+    needs_pipeline: bool = False
+    pipeline: PipelineRan | None = None
 
     @property
     def review_waivers(self) -> dict[str, Waiver]:
         """Those that outlast another run of the gate, which numbers its faults anew."""
-        return {name: waiver for name, waiver in self.waivers.items() if not name.startswith("gate-")}
+        return {
+            name: waiver for name, waiver in self.waivers.items() if not name.startswith(("gate-", "ci-"))
+        }
 
 
 @dataclass
@@ -182,6 +189,34 @@ class Snapshot:
     landing: Landing | None = None
     landings: int = 0
 
+    merge_token: bool = False
+    requests: dict[str, MergeRequest] = field(default_factory=dict)
+    """By source branch."""
+    posted: dict[str, str] = field(default_factory=dict)
+    final_pipeline: PipelineRan | None = None
+    shifts: int = 0
+
+    @property
+    def issue(self) -> Issue | None:
+        return self.requested.issue
+
+    @property
+    def uses_gitlab(self) -> bool:
+        return self.source.on_gitlab or self.issue is not None
+
+    @property
+    def final_request(self) -> MergeRequest | None:
+        return self.requests.get(self.ref())
+
+    def commit_message(self, title: str, summary: str) -> str:
+        fields = {
+            "title": title,
+            "summary": summary,
+            "run": self.id,
+            "issue": self.issue.iid if self.issue else "",
+        }
+        return f"{self.policy.commit_template.format_map(fields).strip()}\n\nDark-Factory-Run: {self.id}"
+
     @property
     def spec_draft(self) -> Draft:
         assert self.draft is not None
@@ -222,7 +257,13 @@ class Snapshot:
 
     def ref(self, task: TaskState | None = None) -> str:
         """The name under which a task, or else the integration head, is published."""
-        return f"{self.id}/task-{task.key}" if task else f"{self.id}/integration"
+        template = self.policy.gitlab.branch_template if self.source.on_gitlab else "{run}/{name}"
+        name = f"task-{task.key}" if task else "integration"
+        return template.format(run=self.id, name=name, issue=self.issue.iid if self.issue else 0)
+
+    @property
+    def approvers(self) -> tuple[str, ...]:
+        return self.policy.gitlab.approvers_of(self.source.repo)
 
     @property
     def heading(self) -> str:

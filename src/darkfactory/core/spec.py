@@ -1,6 +1,7 @@
 """The spec: what a person approves and every agent works from."""
 
 from collections.abc import Iterable
+from difflib import unified_diff
 
 from darkfactory.core.contract import Contract
 
@@ -9,6 +10,7 @@ REQUIREMENTS = "Functional Requirements"
 CRITERIA = "Acceptance Criteria"
 OPEN_ITEMS = "Open Items"
 DECISIONS = "Decisions"
+PREAMBLE = "The text under the title"
 SECTIONS = ("Goal", BASELINE, "Scope", "Non-Goals", REQUIREMENTS, CRITERIA, "Guardrails", "UAT", OPEN_ITEMS)
 
 
@@ -35,6 +37,25 @@ class Spec(Contract):
     open_items: tuple[str, ...]
     preamble: str = ""
     """Markdown between the title and the first section."""
+
+    @property
+    def items(self) -> dict[str, Item]:
+        return {item.id: item for item in self.requirements + self.criteria}
+
+    def unchanged_since(self, earlier: "Spec") -> set[str]:
+        """The criteria that read as they did, as do the requirements that they name."""
+        now, then = self.items, earlier.items
+        same = {name for name in now.keys() & then.keys() if now[name].text == then[name].text}
+        return {
+            item.id
+            for item in self.criteria
+            if item.id in same and same.issuperset(item.covers + then[item.id].covers)
+        }
+
+    def changes_since(self, earlier: "Spec") -> str:
+        """As a unified diff, without its header."""
+        lines = unified_diff(earlier.markdown.splitlines(), self.markdown.splitlines(), n=1, lineterm="")
+        return "\n".join(list(lines)[2:])
 
     @property
     def markdown(self) -> str:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from darkfactory.core import markdown
 from darkfactory.core.markdown import LISTS, Node
-from darkfactory.core.spec import CRITERIA, DECISIONS, OPEN_ITEMS, REQUIREMENTS, Item, Spec
+from darkfactory.core.spec import CRITERIA, DECISIONS, OPEN_ITEMS, PREAMBLE, REQUIREMENTS, Item, Spec
 
 PREFIXES = {REQUIREMENTS: "FR", CRITERIA: "AC"}
 FORMS = {
@@ -139,8 +139,8 @@ def uncounted(spec: Spec) -> list[str]:
             for text in markdown.list_items(blocks) + scenarios
             if not read_item(text, prefix)
         ]
-    known = {item.id for item in spec.requirements + spec.criteria}
-    for name, body in {"The text under the title": spec.preamble, **spec.sections}.items():
+    known = spec.items.keys()
+    for name, body in {PREAMBLE: spec.preamble, **spec.sections}.items():
         if name not in (OPEN_ITEMS, DECISIONS) and set(_DEFINITION.findall(body)) - known:
             defined = _DEFINITION.findall("\n".join(map(markdown.prose, markdown.passages(body))))
             found += [

@@ -12,6 +12,7 @@ from darkfactory.core.spec import (
     CRITERIA,
     DECISIONS,
     OPEN_ITEMS,
+    PREAMBLE,
     REQUIREMENTS,
     SECTIONS,
     Spec,
@@ -59,7 +60,9 @@ class _Heading(NamedTuple):
 
 
 def build_spec(title: str, sections: Mapping[str, str]) -> Spec:
-    return _assemble(title, sections.items(), preamble="")
+    """The text under the title may be among the sections, as `PREAMBLE`."""
+    named = [(name, body) for name, body in sections.items() if name != PREAMBLE]
+    return _assemble(title, named, sections.get(PREAMBLE, ""))
 
 
 def read_spec(text: str) -> Reading | None:

@@ -63,7 +63,17 @@ def _line(fact: Fact) -> str:
             return f"The base branch has moved to {fact.commit[:12]}."
         case facts.Landing() if fact.outcome == "landed":
             doubt = "" if fact.verified else " UNVERIFIED: the landed tree differs from the approved one."
-            return f"Merged as {fact.detail[:12]}.{doubt}"
+            return f"Merged as {fact.detail[:12]}{f' by {fact.by}' * bool(fact.by)}.{doubt}"
+        case facts.PipelineRan() if fact.id:
+            return f"The pipeline {'failed' if fact.faults else 'passed'}: {fact.url}"
+        case facts.PipelineRan():
+            return f"The project starts no pipeline for {fact.head[:12]}."
+        case facts.Published() if fact.request:
+            return f"{fact.task} is in {fact.request.url}"
+        case facts.Shifted():
+            return "A branch has moved, so the change is checked again."
+        case facts.Intruded():
+            return f"Someone pushed {fact.commit[:12]} to the integration branch. It is reviewed like a task."
         case facts.Asked():
             return f"Waiting for a person: {fact.title}"
         case facts.Decided():

@@ -1,8 +1,10 @@
 """The merge gate: whether a task's head may merge, and what stands against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from darkfactory.core.facts import Fault
 from darkfactory.core.policy import REVIEWERS, Reviewer
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
 
@@ -21,10 +23,13 @@ class Objection:
         return self.text.partition("\n")[0]
 
 
-def gate_objections(attempt: Attempt) -> list[Objection]:
-    faults = enumerate(attempt.gate.faults if attempt.gate else (), 1)
-    found = [Objection(f"gate-{n}", fault.text, fault.waivable, fault.for_person) for n, fault in faults]
+def _standing(attempt: Attempt, source: str, faults: Sequence[Fault]) -> list[Objection]:
+    found = [Objection(f"{source}-{n}", f.text, f.waivable, f.for_person) for n, f in enumerate(faults, 1)]
     return [objection for objection in found if objection.id not in attempt.waivers]
+
+
+def gate_objections(attempt: Attempt) -> list[Objection]:
+    return _standing(attempt, "gate", attempt.gate.faults if attempt.gate else ())
 
 
 def objections(attempt: Attempt) -> list[Objection]:
@@ -34,7 +39,11 @@ def objections(attempt: Attempt) -> list[Objection]:
         if role in attempt.reviews
         for number, finding in enumerate(attempt.reviews[role].serious, 1)
     ]
-    return gate_objections(attempt) + [finding for finding in findings if finding.id not in attempt.waivers]
+    return [
+        *gate_objections(attempt),
+        *(finding for finding in findings if finding.id not in attempt.waivers),
+        *_standing(attempt, "ci", attempt.pipeline.faults if attempt.pipeline else ()),
+    ]
 
 
 def missing_reviews(attempt: Attempt) -> list[Reviewer]:
@@ -47,7 +56,13 @@ def merge_gate(attempt: Attempt) -> Literal["hold", "blocked", "approve"]:
         return "hold"
     if missing_reviews(attempt) and not gate_objections(attempt):
         return "hold"
-    return "blocked" if objections(attempt) else "approve"
+    if objections(attempt):
+        return "blocked"
+    return "hold" if awaits_pipeline(attempt) else "approve"
+
+
+def awaits_pipeline(attempt: Attempt) -> bool:
+    return attempt.needs_pipeline and attempt.pipeline is None
 
 
 def needs_person(attempt: Attempt) -> bool:

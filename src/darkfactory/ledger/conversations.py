@@ -82,9 +82,9 @@ class Conversation:
             _SPENT, {"run_id": self._lease.run_id, "task": account.task}
         ).one()
         if by_run + ceiling_usd > account.run_usd:
-            raise OverBudget("run", by_run, account.run_usd)
+            raise OverBudget("run", by_run, ceiling_usd, account.run_usd)
         if account.task and by_task + ceiling_usd > account.task_usd:
-            raise OverBudget("task", by_task, account.task_usd)
+            raise OverBudget("task", by_task, ceiling_usd, account.task_usd)
 
 
 def read_conversation(database: Database, run_id: str, name: str) -> list[Entry]:

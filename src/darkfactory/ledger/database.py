@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy.exc import DatabaseError
 
 from darkfactory.core.errors import InputError
 
@@ -25,7 +26,12 @@ class Database:
         event.listen(self._engine, "connect", _configure)
         # Switching a new file to write-ahead logging does not wait for other connections.
         with FileLock(f"{path}.lock"):
-            if self._schema() != SCHEMA:
+            try:
+                current = self._schema() == SCHEMA
+            except DatabaseError as error:
+                fix = "Restore it from a backup, or set DARKFACTORY_HOME to another folder."
+                raise InputError(f"The ledger {path} cannot be read: {error.orig}. {fix}") from None
+            if not current:
                 self._migrate()
 
     @contextmanager

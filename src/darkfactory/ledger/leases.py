@@ -74,7 +74,7 @@ def _identity(pid: int) -> str | None:
         if process.status() == psutil.STATUS_ZOMBIE:
             return None
         # The start, counted from boot, tells a reused process id apart and survives a change of the clock.
-        return f"{socket.gethostname()} {pid} {process.create_time() - psutil.boot_time():.1f}"
+        return f"{socket.gethostname()} {pid} {process.create_time() - psutil.boot_time():.2f}"
     except psutil.NoSuchProcess:
         return None
 

@@ -23,6 +23,8 @@ class LocalForge:
     def __init__(self, source: str, clones: Path, reader: Git = OPERATOR, writer: Git = OPERATOR) -> None:
         """`source` is as `locate` returns it."""
         self.source, self._reader, self._writer = source, reader, writer
+        self.repo = source
+        """How a run names it."""
         self.name = printable(re.split("[/:]", source.removesuffix(".git").rstrip("/"))[-1])
         digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
         self.clone = Clone(clones / f"{re.sub('[^A-Za-z0-9_-]', '_', self.name)[:40]}-{digest}.git", reader)

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from gitlab.v4.objects import Project
 from pydantic import SecretStr
@@ -18,6 +19,7 @@ from darkfactory.adapters.gitlab.pipelines import Pipelines
 from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.adapters.gitlab.threads import Thread
 from darkfactory.core.errors import Failure
+from darkfactory.core.facts import GITLAB
 
 DEVELOPER = 30
 
@@ -25,18 +27,27 @@ DEVELOPER = 30
 class GitLabForge(LocalForge):
     def __init__(self, url: str, clones: Path, access: GitLabAccess, pace: Pace) -> None:
         """`url` is the project's web address."""
-        if (path := access.path_of(url)) is None or access.token is None:
-            fix = "Set GITLAB_URL and GITLAB_TOKEN for it, or save a Dark Factory GitLab block."
-            raise Failure("configuration", f"There are no credentials for {url}. {fix}")
-        self.url, self.path, self.access, self._pace = url, path, access, pace
-        self._client = Client(access, access.token, pace)
-        super().__init__(
-            f"{url}.git", clones, self._git(access.read_token or access.token), self._git(access.token)
-        )
+        self.url, self.access, self._pace = url, access, pace
+        self._settings: dict[str, Any] = {}
+        reader, writer = self._git(access.read_token or access.token), self._git(access.token)
+        super().__init__(f"{url}.git", clones, reader, writer)
+        self.repo = GITLAB + url
 
-    def _git(self, token: SecretStr) -> Git:
+    def _git(self, token: SecretStr | None) -> Git:
         authority = {"GIT_SSL_CAINFO": self.access.ca_file} if self.access.ca_file else {}
         return Git(personal=True, variables=authority, settings=self.access.git_settings(token))
+
+    @cached_property
+    def path(self) -> str:
+        if (path := self.access.path_of(self.url)) is None or self.access.token is None:
+            fix = "Set GITLAB_URL and GITLAB_TOKEN for it, or save a Dark Factory GitLab block."
+            raise Failure("configuration", f"There are no credentials for {self.url}. {fix}")
+        return path
+
+    @cached_property
+    def _client(self) -> Client:
+        assert self.path
+        return Client(self.access, self.access.token, self._pace)
 
     @cached_property
     def project(self) -> Project:
@@ -66,10 +77,14 @@ class GitLabForge(LocalForge):
         member = unless_missing(lambda: self.project.members_all.get(user_id))
         return bool(member and member.access_level >= DEVELOPER and member.state == "active")
 
+    def requires_ci(self) -> bool:
+        """As `runs_ci` last saw it."""
+        return bool(self._settings.get("only_allow_merge_if_pipeline_succeeds"))
+
     def runs_ci(self, head: str) -> bool:
         """False when nothing could start a pipeline for this commit, so there is no need to wait and see."""
-        project = self._client.projects.get(self.path).attributes
-        if project.get("only_allow_merge_if_pipeline_succeeds"):
+        project = self._settings = self._client.projects.get(self.path).attributes
+        if self.requires_ci():
             return True
         if project.get("builds_access_level") == "disabled":
             return False
@@ -87,7 +102,7 @@ class GitLabForge(LocalForge):
         return self.clone.commit(tree, parents, as_text(message, "commit"), author=(self.bot["name"], email))
 
     def merge(
-        self, iid: int, route: Route, head: str, onto: str, *, as_merger: bool = False
+        self, iid: int, route: Route, head: str, onto: str, message: str, *, as_merger: bool = False
     ) -> Landed | BaseMoved | Blocked:
         """Merge `head` while the target is still at `onto`. Git, not the API, says where the branches are."""
         requests = self.merge_requests
@@ -104,7 +119,6 @@ class GitLabForge(LocalForge):
                 if request.state == "merged":
                     return self.landing_of(iid, route.target, onto)
                 return None if request.state == "locked" else BaseMoved(target)
-            message = self.clone.git.line("log", "-1", "--format=%B", head)
             return (
                 self.landing_of(iid, route.target, onto)
                 if requests.merge(iid, route, head, message)

@@ -1,5 +1,6 @@
 """Opening and merging merge requests. After any doubt one is read again, so no write is repeated blind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -70,14 +71,16 @@ class MergeRequests:
             attempt, self._poll_seconds, f"it cannot see {route.source}"
         )
 
-    def at_head(self, iid: int, head: str) -> ProjectMergeRequest:
-        """Once its stored diff has caught up with a push of ours."""
+    def rewrite(self, iid: int, title: str, description: str) -> None:
+        self._project.mergerequests.update(iid, {"title": title, "description": description})
+
+    def at_head(self, iid: int, head: str, has_moved: Callable[[], bool]) -> ProjectMergeRequest:
+        """Once its stored diff has caught up with a push of ours, or never will."""
 
         def look() -> ProjectMergeRequest | None:
             request = self.get(iid)
-            return (
-                request if request.state != "opened" or (request.sha == head and request.diff_refs) else None
-            )
+            shown = request.sha == head and request.diff_refs
+            return request if shown or request.state != "opened" or has_moved() else None
 
         return caught_up(look, self._poll_seconds, f"!{iid} does not show {head[:12]}")
 
@@ -92,13 +95,13 @@ class MergeRequests:
             return None
         if status != "mergeable":
             raise NotMergeable(f"GitLab will not merge {request.web_url}: {_BLOCKERS.get(status, status)}.")
-        text = as_text(message, "commit")
+        messages = dict.fromkeys(
+            ("merge_commit_message", "squash_commit_message"), as_text(message, "commit")
+        )
         merge = partial(self._project.manager.gitlab.http_put, f"{request.manager.path}/{iid}/merge")
         try:
             # Not `request.merge`, which puts the SHA in the query string and can drop it silently.
-            merge(
-                post_data={"sha": head, "should_remove_source_branch": False, "squash_commit_message": text}
-            )
+            merge(post_data={"sha": head, "should_remove_source_branch": False, **messages})
         except Refusal as refusal:
             if refusal.status == 401:
                 raise NotMergeable(

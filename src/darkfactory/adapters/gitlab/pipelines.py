@@ -63,9 +63,9 @@ class Pipelines:
         lint = self._project.ci_lint.get(**options).attributes
         return bool(lint["valid"] and lint.get("jobs"))
 
-    def report(self, pipeline_id: int, head: str, *, passed: bool) -> None:
-        """Adds the reviews' verdict to a real pipeline. Given no id, GitLab would make one and count it."""
-        commit, state = self._project.commits.get(head, lazy=True), "success" if passed else "failed"
+    def report(self, pipeline_id: int, head: str) -> None:
+        """Adds the reviews' pass to a real pipeline. Given no id, GitLab would make one and count it."""
+        commit, state = self._project.commits.get(head, lazy=True), "success"
         posted = commit.statuses.list(name=STATUS_NAME, get_all=False)
         if not any(each.status == state for each in posted):
             try:

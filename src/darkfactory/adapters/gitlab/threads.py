@@ -50,6 +50,7 @@ class Thread:
 
     def __init__(self, noteable: ProjectIssue | ProjectMergeRequest, bot_id: int) -> None:
         self._noteable, self._bot_id = noteable, bot_id
+        self.on_request = isinstance(noteable, ProjectMergeRequest)
 
     @cached_property
     def notes(self) -> list[Note]:
@@ -99,6 +100,22 @@ class Thread:
             if refusal.status != 400 or not position:
                 raise
             self._noteable.discussions.create(body)
+
+    def has_answered(self, note: Note) -> bool:
+        return any((each.key or "").endswith(f"/answer/{note.id}") for each in self.notes)
+
+    def answer(self, note: Note, owner: str, text: str) -> None:
+        """In the note's thread if it has one. Replying to a plain note makes one, which blocks merging."""
+        body = {"body": marked(f"{owner}/answer/{note.id}", text)}
+        in_thread = note.open or sum(each.discussion == note.discussion for each in self.notes) > 1
+        target = self._noteable.discussions.get(note.discussion, lazy=True) if in_thread else self._noteable
+        target.notes.create(body)
+
+    def in_context(self, note: Note, text: str) -> str:
+        """`text` with the place and the earlier comments that it refers to."""
+        earlier = [each for each in self.notes if each.discussion == note.discussion and each.id < note.id]
+        quoted = [f"{each.author} had written: {each.body[:2000]}" for each in earlier[-5:] if not each.key]
+        return "\n\n".join([*([f"On {note.place}:"] if note.place else []), *quoted, text])
 
     def resolve(self, notes: Sequence[Note]) -> None:
         assert isinstance(self._noteable, ProjectMergeRequest)

@@ -2,7 +2,7 @@
 
 from darkfactory.core import askings
 from darkfactory.core.actions import Action, Admit, ObserveBase, Refine, RunBaseline, Shelve
-from darkfactory.core.installers import is_plain_install
+from darkfactory.core.installers import unusual_setup
 from darkfactory.core.markup import fenced
 from darkfactory.core.snapshot import Note, Snapshot
 
@@ -29,7 +29,7 @@ def baseline(run: Snapshot) -> list[Action]:
         return [ObserveBase()]
     if run.baseline is None:
         return [RunBaseline(run.source.commit)]
-    if any(check.command not in run.waived_checks for check in run.baseline.obstacles):
+    if run.baseline.broken or any(check.command not in run.waived_checks for check in run.baseline.obstacles):
         return [askings.baseline(run)]
     return []
 
@@ -38,9 +38,7 @@ def _trust_setup(run: Snapshot) -> list[Action]:
     """Setup has the network, and at this point no person has read what the agent proposes."""
     if run.spec_draft.config_origin != "agent":
         return []
-    unusual = [
-        line for line in run.config.setup if line not in run.trusted_setup and not is_plain_install(line)
-    ]
+    unusual = [line for line in unusual_setup(run.config) if line not in run.trusted_setup]
     return [askings.setup(run, unusual)] if unusual else []
 
 
@@ -49,7 +47,11 @@ def _repair_config(run: Snapshot) -> list[Action]:
     note_id = f"baseline-{run.baselines}"
     if not run.baseline or note_id in run.heard or run.baselines > CONFIG_REPAIRS or run.base_wanted:
         return []
-    faults = [check for check in run.baseline.faults if not check.comparable]
+    faults = [
+        check
+        for check in run.baseline.faults
+        if not check.comparable and check.command not in run.waived_checks
+    ]
     if run.spec_draft.config_origin != "agent" or not faults:
         return []
     reports = [fenced(f"$ {check.command}\n{check.output}") for check in faults]

@@ -1,0 +1,65 @@
+"""Waiting for the project's own CI. Waiting costs no model call, and running out of time is never a pass."""
+
+import time
+
+from darkfactory.actions.context import Context
+from darkfactory.actions.integration import take_in
+from darkfactory.adapters.gitlab.pipelines import Seen
+from darkfactory.core.actions import AwaitPipeline
+from darkfactory.core.errors import Failure
+from darkfactory.core.facts import Adopted, Fault, PipelineRan, Shifted
+
+GRACE_POLLS = 2
+"""How long GitLab gets to create a pipeline before its rules are asked whether one will come."""
+
+
+def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | Shifted:
+    run, forge = context.run, context.gitlab
+    absent = PipelineRan(task=action.task, head=action.head)
+    if not forge.runs_ci(action.head):
+        return absent
+    branch = run.ref(run.task(action.task) if action.task else None)
+    known = run.requests.get(branch)
+
+    def has_moved() -> bool:
+        return forge.head(branch) not in (action.head, None)
+
+    request = forge.merge_requests.at_head(known.iid, action.head, has_moved) if known else None
+    poll, started = forge.access.poll_seconds, time.monotonic()
+    pause, expected = poll / 6, None
+    while True:
+        # A push cancels the pipeline of the commit before it, and voids every verdict on that commit.
+        if (pushed := forge.head(branch)) and pushed != action.head:
+            return take_in(context, run.task(action.task), branch, pushed) if action.task else Shifted()
+        if (seen := forge.pipelines.look(branch, action.head, request)).state in ("passed", "failed"):
+            break
+        waited = time.monotonic() - started
+        if seen.state == "absent" and waited > GRACE_POLLS * poll and expected is None:
+            expected = forge.requires_ci() or forge.pipelines.expected(branch)
+            if not expected:
+                return absent
+        if waited > run.policy.gitlab.pipeline_seconds:
+            what = (
+                f"The pipeline {seen.url} has not finished"
+                if seen.url
+                else f"No pipeline has started for {branch}"
+            )
+            raise Failure(
+                "configuration", f"{what} after {waited / 60:.0f} minutes. Check the project's runners."
+            )
+        context.stop.sleep(pause)
+        pause = min(2 * pause, poll)
+    return PipelineRan(
+        task=action.task, head=action.head, id=seen.id, url=seen.url, faults=_faults(context, seen)
+    )
+
+
+def _faults(context: Context, seen: Seen) -> tuple[Fault, ...]:
+    source = context.run.source
+    already = context.gitlab.pipelines.failing_on(source.branch, source.commit) if seen.failures else set()
+    faults = []
+    for name, log in seen.failures.items():
+        too = f", as it does on {source.branch}" if name in already else ""
+        text = f"The CI job {name} failed{too}: {seen.url}\n{context.masker.mask(log)}"
+        faults.append(Fault(text=text, for_person=name in already))
+    return tuple(faults)
