@@ -7,7 +7,7 @@ from darkfactory.agents.reading import CommitTree, diff_tools, guides, pages_of,
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.core.actions import Judge
 from darkfactory.core.dossier import weakenings
-from darkfactory.core.facts import Reviewed
+from darkfactory.core.facts import Check, Reviewed
 from darkfactory.core.markup import clip
 from darkfactory.core.results import Review
 from darkfactory.core.spec import BASELINE, OPEN_ITEMS
@@ -31,10 +31,7 @@ def judge(context: Context, action: Judge) -> Reviewed:
             spec=run.spec.markdown_without(OPEN_ITEMS, BASELINE, "UAT"),
             guides=guides(CommitTree(clone, run.source.commit), paths),
             task=task_text(task.task),
-            checks="\n".join(
-                f"{each.command}: {each.verdict.replace('_', ' ')}{f' ({each.tests_run} tests)' * bool(each.tests_run)}"
-                for each in attempt.gate.checks
-            ),
+            checks="\n".join(map(_summary, attempt.gate.checks)),
             weakened_tests="\n".join(weakenings(attempt)),
             not_committed_because_the_checks_write_them="\n".join(attempt.left_out),
             files_that_had_merge_conflicts="\n".join(task.conflicts),
@@ -60,3 +57,8 @@ def judge(context: Context, action: Judge) -> Reviewed:
     )
     review = context.consult(job, Review, subject, task)
     return Reviewed(task=task.key, head=action.head, role=action.role, review=review)
+
+
+def _summary(check: Check) -> str:
+    counted = f" ({check.tests_run} tests)" if check.tests_run else ""
+    return f"{check.command}: {check.verdict.replace('_', ' ')}{counted}"

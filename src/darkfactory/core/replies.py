@@ -19,8 +19,7 @@ _FORMS: dict[Choice, str] = {
     "reject": "reject",
 }
 _VERBS = (*get_args(Choice), "steer", "cancel")
-_ALONE = ("approve", "reject", "cancel")
-_QUOTED = re.compile(r"^(`{3,}|~{3,}|>>>).*?(?:^\1|\Z)", re.MULTILINE | re.DOTALL)
+_QUOTED = re.compile(r"^(`{3,}|~{3,}|>>>).*?(?:^\1|\Z)|^ *>[^\n]*|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -31,34 +30,36 @@ class Reply:
 
 
 def read_reply(body: str, bot: str) -> Reply | None:
-    """None unless a line starts with the bot's name. A quotation of such a line does not count."""
+    """None unless it names the bot, outside any quotation. A command also has to start its line."""
     body = body.replace("\r", "")
     unquoted = _QUOTED.sub(lambda block: " " * len(block[0]), body)
-    addressed = re.search(
-        rf"^@{re.escape(bot)}(?![\w-]|\.\w)[,:]?[ \t]*", unquoted, re.MULTILINE | re.IGNORECASE
-    )
+    addressed = re.search(rf"(?<!\w)@{re.escape(bot)}(?![\w-]|\.\w)[,:]?", unquoted, re.IGNORECASE)
     if addressed is None:
         return None
-    rest = body[addressed.end() :].strip()
+    before, rest = body[: addressed.start()], body[addressed.end() :].strip()
     word = re.match(r"(\w*)[.!]?\s*(:?)\s*", rest)
     assert word
-    verb, text = word[1].lower(), rest[word.end() :]
-    # "reject empty titles too" asks for a change, and "approve once it is fixed" approves nothing.
-    plain = verb in _ALONE and text and not (word[2] and verb != "approve")
-    if verb in _VERBS and not plain and (word[2] or not text or verb in ("answer", "waive")):
+    verb, colon, text = word[1].lower(), word[2], rest[word.end() :]
+    # "reject empty titles too" asks for a change, and "approve: if Lee agrees" approves nothing.
+    well_formed = not text or verb in ("answer", "waive") or (colon and verb != "approve")
+    if verb in _VERBS and well_formed and not before.rpartition("\n")[2].strip():
         return Reply(verb, text)
-    return Reply("", f"{body[: addressed.start()]}{rest}".strip())
+    return Reply("", f"{before}{rest}".strip())
 
 
 def read_answers(questions: Sequence[Question], text: str) -> tuple[str, ...]:
     """From lines such as `1: 2` or `2: my own words`, with `recommended` standing for all the others."""
-    first, *numbered = re.split(r"^\s*(\d+)\s*[:.)]\s+", text, flags=re.MULTILINE)
+    first, *numbered = re.split(r"^[ \t]*(\d+)(?::\s*|[.)]\s+)", text, flags=re.MULTILINE)
     given = dict(zip(numbered[::2], map(str.strip, numbered[1::2]), strict=True))
     rest_recommended = first.strip().lower() == "recommended"
     if first.strip() and not rest_recommended and not given and len(questions) == 1:
         given = {"1": first.strip()}
     numbers = [str(number) for number in range(1, len(questions) + 1)]
-    if given.keys() - set(numbers) or (len(given) < len(numbers) and not rest_recommended):
+    if (
+        2 * len(given) < len(numbered)
+        or given.keys() - set(numbers)
+        or (len(given) < len(numbers) and not rest_recommended)
+    ):
         raise InputError(f"Answer questions 1 to {len(questions)}, each on a line such as `1: 2`.")
     return tuple(
         question.read_answer(given[number]) if number in given else question.recommended
