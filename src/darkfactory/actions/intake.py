@@ -1,6 +1,7 @@
 """Turning what a person brings into a run, or into one clear message. Nothing here spends money."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -22,6 +23,7 @@ MAX_REQUEST_CHARACTERS = 300_000
 MAX_PARTS = 500
 MAX_REPOSITORIES = 200
 MAX_URGENCY = 1000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _LETTERS = "abcdefghjkmnpqrstuvwxyz"
 
 
@@ -59,7 +61,7 @@ def prepare(home: Home, submission: Submission) -> Requested:
         issue = Issue(repo=GITLAB + from_issue.project, iid=from_issue.iid) if from_issue.project else None
     if not submission.repos:
         submission = replace(submission, repos=[issue.repo.removeprefix(GITLAB) if issue else "."])
-    _check_sizes(request, submission)
+    _check_limits(request, submission)
     brought, masker = (request, document or ""), Masker.from_environment()
     masked = [masker.mask(text) for text in brought]
     notices = ["What looked like a secret in your text was masked."] if tuple(masked) != brought else []
@@ -100,7 +102,7 @@ def _read(request: str, document: str, *, may_be_spec: bool) -> _Read:
     return _Read(request, document)
 
 
-def _check_sizes(request: str, submission: Submission) -> None:
+def _check_limits(request: str, submission: Submission) -> None:
     document = submission.spec
     if document is not None and not document.strip():
         raise InputError("The spec is empty. Write it, or describe the change in the request instead.")
@@ -109,8 +111,8 @@ def _check_sizes(request: str, submission: Submission) -> None:
     if (size := len(request) + len(document or "")) > MAX_REQUEST_CHARACTERS:
         limit = f"the limit is {MAX_REQUEST_CHARACTERS:,}"
         raise InputError(f"The request has {size:,} characters, and {limit}. Split it into several runs.")
-    if "\0" in request or "\0" in (document or ""):
-        raise InputError("The request is not plain text. Save it as UTF-8 text or Markdown.")
+    if _NOT_TEXT.search(request + (document or "")):
+        raise InputError("The request is not plain text. Give it as UTF-8 text or Markdown.")
     if not 0 < len(submission.repos) <= MAX_REPOSITORIES:
         raise InputError(f"Name between 1 and {MAX_REPOSITORIES} repositories.")
     if abs(submission.urgency) > MAX_URGENCY:

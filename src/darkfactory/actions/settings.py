@@ -20,11 +20,11 @@ from darkfactory.core.contract import explain
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import GITLAB
 from darkfactory.core.policy import Policy
-from darkfactory.ledger.runs import Ledger
 
 if TYPE_CHECKING:
     from darkfactory.adapters.gitlab.client import Client
     from darkfactory.adapters.gitlab.forge import GitLabForge
+    from darkfactory.ledger.runs import Ledger
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ class Home:
         self._gitlab: GitLabAccess | None = None
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def ledger(self) -> "Ledger":
+        from darkfactory.ledger.runs import Ledger  # slow to import, and help or a refusal needs none
+
         return Ledger(self.path / "ledger.db")
 
     def work(self, run_id: str) -> Path:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from darkfactory.actions.intake import MAX_REQUEST_CHARACTERS
@@ -32,7 +33,7 @@ def read_text(name: str) -> str:
 
 def read_bytes(name: str) -> bytes:
     try:
-        with sys.stdin.buffer if name == "-" else _path(name).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if name == "-" else _path(name).open("rb") as file:
             content = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise InputError(f"Cannot read '{name}': {error.strerror}. Check the file's name.") from None

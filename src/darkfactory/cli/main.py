@@ -21,7 +21,6 @@ for module in (starting, reporting, deciding, serving):
 
 
 def main() -> None:
-    gc.freeze()  # what the imports made lives to the end, and collecting it at exit is a fifth of a command
     tolerate_any_text()
     try:
         app()
@@ -31,3 +30,5 @@ def main() -> None:
     except Failure as error:
         complain(str(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # searching every imported module for garbage at exit is a fifth of a short command

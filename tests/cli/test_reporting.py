@@ -1,0 +1,77 @@
+import re
+import subprocess
+import sys
+
+from darkfactory.actions.intake import Submission, prepare
+from tests.support.cast import QUESTION, call, ready
+
+HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\rforged\u202e"
+
+
+def test_status_has_its_public_shape_from_queued_to_merged(world, darkfactory):
+    assert darkfactory.json("status") == []
+    world.start()
+    assert "Dark Factory is not running" in darkfactory("status").stdout
+
+    world.until("spec")
+    waiting = darkfactory.json("status", world.id)
+    public = {"id": world.id, "stage": "refine", "state": "waiting", "waiting_for": "spec_approval"}
+    assert waiting.items() >= (public | {"tasks": [], "url": None}).items()
+
+    world.finish()
+    [merged] = darkfactory.json("status")
+    assert (merged["state"], merged["waiting_for"]) == ("merged", None)
+    assert merged["tasks"] == [{"key": "t1", "state": "merged", "attempts": 1}]
+    assert merged["cost_usd"] > waiting["cost_usd"] > 0
+
+
+def test_a_run_is_named_by_any_start_of_its_id_that_fits_no_other(world, darkfactory):
+    requested = prepare(world.home, Submission("Greet", [str(world.start().repo)]))
+    for run_id in ("ioabc", "ioabc-2", "ioxyz"):
+        world.home.ledger.create(run_id, requested)
+
+    assert darkfactory.json("status", "ioabc")["id"] == "ioabc"
+    assert darkfactory.json("status", "iox")["id"] == "ioxyz"
+    assert "could mean ioabc-2, ioabc" in darkfactory.refuses("cancel", "ioa")
+    assert "There is no run '%'" in darkfactory.refuses("cancel", "%")
+    assert not any(row.ended for row in world.home.ledger.rows())
+
+
+def test_hostile_text_stays_text_on_the_screen(world, cast, darkfactory):
+    question = QUESTION | {"text": f"Which{HOSTILE}?", "options": ["Hello", f"Hi\n   [3] {HOSTILE}"]}
+    hiding = (
+        f"Seen {HOSTILE} <span hidden>tagged</span> [link](/ 'titled') [conceal]styled[/conceal] &#27;[2J"
+    )
+    cast.will("requirements", [call("emit_questions", questions=[question])], ready({"Scope": hiding}))
+    world.start(request=f"Greet {HOSTILE}").until("questions")
+
+    asked = darkfactory.in_a_terminal("status", world.id)
+    assert not re.search(r"^ *\[3\]", asked, re.MULTILINE)
+    world.decide("answer", answers=(HOSTILE,))
+    world.until("spec")
+    spec = darkfactory.in_a_terminal("approve", world.id, typed="n\n", code=1)
+
+    for screen in (asked, spec, darkfactory("status", world.id).stdout):
+        unstyled = re.sub(r"\x1b\[[\d;]*m", "", screen).replace("\r\n", "\n")
+        assert "forged" in unstyled
+        assert not set(unstyled) & set("\x1b\x07\x9b\r\u202e")
+    assert all(word in spec for word in ("span hidden", "titled", "[conceal]styled"))
+
+
+def test_a_terminal_that_lacks_a_character_shows_an_escape(world, darkfactory):
+    world.start(request="名前 please")
+    darkfactory.env["PYTHONIOENCODING"] = "ascii"
+
+    assert r"\u540d\u524d please" in darkfactory("status").stdout
+
+
+def test_wrong_usage_exits_with_2(darkfactory):
+    assert "No such option" in darkfactory("status", "--jsno", code=2).stderr
+
+
+def test_starting_loads_no_library_that_only_some_commands_need():
+    code = "import sys, darkfactory.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+    heavy = {"prefect", "anthropic", "playwright", "gitlab", "boto3", "alembic", "markdown_it", "sqlalchemy"}
+    assert not heavy & set(loaded.split())

@@ -1,0 +1,81 @@
+import pytest
+
+from darkfactory.core.config import Config
+from darkfactory.core.installers import conventional_config, is_plain_install, setup_inputs, unusual_setup
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python3 -m venv .venv && .venv/bin/pip install -e '.[dev]' \"pytest>=8\"",
+        ".venv/bin/python -m pip install -r requirements.txt",
+        "uv sync --frozen",
+        "npm ci",
+        "npm install @scope/name@^2",
+        "go mod download",
+    ],
+)
+def test_a_package_managers_own_install_is_plain(command):
+    assert is_plain_install(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "make setup",
+        "npm ci; sh other.sh",
+        "npm ci\nsh other.sh",
+        "npm ci | sh",
+        "npm ci && npm run prepare",
+        "npm install $(cat names)",
+        "npm install `cat names`",
+        "npm ci --registry=mirror.example",
+        "pip install -i mirror.example flask",
+        "pip install '--extra-index-url' mirror.example flask",
+        "pip install git+https://git.example/tool",
+        "PIP_INDEX_URL=mirror.example pip install flask",
+    ],
+)
+def test_any_other_program_or_address_is_not(command):
+    assert not is_plain_install(command)
+
+
+def test_a_variable_that_steers_an_installer_is_as_unusual_as_the_option():
+    env = {"PIP_INDEX_URL": "https://mirror.example", "npm_config_registry": "x", "DATABASE_URL": "sqlite://"}
+
+    assert unusual_setup(Config(setup=("npm ci", "make"), env=env)) == [
+        "PIP_INDEX_URL=https://mirror.example",
+        "npm_config_registry=x",
+        "make",
+    ]
+    assert unusual_setup(Config(env=env)) == []
+
+
+def test_setup_depends_on_manifests_and_the_files_that_it_names():
+    files = dict.fromkeys(["app.py", "web/package.json", "deps.in", "Makefile", "tools/get.sh"], "blob")
+
+    def inputs(*setup):
+        return set(setup_inputs(Config(setup=setup), files))
+
+    assert inputs("pip install -e . -r deps.in") == {"web/package.json", "deps.in"}
+    assert inputs("make", "./tools/get.sh") == {"web/package.json", "Makefile", "tools/get.sh"}
+    assert inputs("pip install '.[dev]'") == set(files)
+
+
+def guess(files):
+    return conventional_config(files, lambda path: files[path].encode())
+
+
+def test_python_and_node_projects_get_their_usual_commands():
+    python = guess({"pyproject.toml": "[project]", "requirements.txt": "", "tests/test_app.py": ""})
+    node = guess({"package.json": '{"scripts": {"test": "vitest"}}', "package-lock.json": ""})
+
+    assert python.setup[-1] == ".venv/bin/pip install -r requirements.txt -e . pytest"
+    assert python.checks == (".venv/bin/python -m pytest -q",)
+    assert (node.setup, node.checks) == (("npm ci",), ("npm test",))
+    assert unusual_setup(python) == unusual_setup(node) == []
+
+
+def test_nothing_is_guessed_without_evidence():
+    assert guess({"pyproject.toml": "[tool.ruff]", "index.html": ""}) == Config()
+    assert guess({"package.json": '{"scripts": {"test": "echo no tests && exit 1"}}'}).checks == ()
