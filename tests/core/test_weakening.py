@@ -50,14 +50,14 @@ def written(template, *names, body="check"):
     return "\n".join(template.replace("NAME", name).replace("BODY", f"{body}({name})") for name in names)
 
 
-def flagged(before, after):
+def flagged(before, after, checks=()):
     changes = [
         (path, "added" if path not in before else "deleted" if path not in after else "modified")
         for path in before | after
     ]
     return [
         f"{found.path}: {found.what}"
-        for found in weakened_tests(changes, before.__getitem__, after.__getitem__)
+        for found in weakened_tests(changes, before.__getitem__, after.__getitem__, checks)
     ]
 
 
@@ -127,6 +127,52 @@ def test_a_skip_that_moves_to_another_test_or_covers_the_file_is_new():
 def test_mentions_of_skipping_are_not_skips():
     source = "it('never calls it.skip', () => { model.fit('x'); query.skip(1) }) // it.only\n"
     assert flagged({}, {"a.test.js": source, "app.py": "pytest.skip()"}) == []
+
+
+THOROUGH = "def test_a():\n    assert a() == 1\n    assert b() == 2\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "line", "replacement"),
+    [
+        ("test_a.py", THOROUGH, "assert b() == 2", "b()"),
+        ("test_a.py", THOROUGH, "assert b() == 2", "# assert b() == 2"),
+        ("test_a.py", THOROUGH, "assert b() == 2", "assert True"),
+        ("test_a.py", "def test_a(self):\n    self.assertIn(a, b)\n", "self.assertIn(a, b)", "pass"),
+        ("a.test.js", "it('a', () => {\n  expect(a).toBe(1)\n})\n", "expect(a).toBe(1)", "a()"),
+        ("a_test.go", 'func TestA(t *testing.T) {\n\tif !a() { t.Fatal("no") }\n}\n', "t.Fatal", "t.Log"),
+    ],
+)
+def test_a_kept_test_that_asserts_less_is_flagged(path, before, line, replacement):
+    [found] = flagged({path: before}, {path: before.replace(line, replacement)})
+    assert found.startswith(f"{path}: removed assertions from ")
+
+
+def test_new_tests_do_not_make_up_for_a_removed_assertion():
+    after = "def test_a():\n    assert a() == 1\n\ndef test_c():\n    assert c()\n    assert d()\n"
+    assert flagged({"test_a.py": THOROUGH}, {"test_a.py": after}) == [
+        "test_a.py: removed assertions from test_a"
+    ]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        "def test_a():\n    assert a() == 3\n    assert (\n        b(x) == 4\n    )\n",
+        "def test_a():\n    assert a() == 1\n\ndef test_b():\n    assert b() == 2\n",
+        "def both(x, y):\n    assert x == 1\n    assert y == 2\n\ndef test_a():\n    both(a(), b())\n",
+    ],
+    ids=["reworded", "split", "in a helper"],
+)
+def test_assertions_may_change_and_move(after):
+    assert flagged({"test_a.py": THOROUGH}, {"test_a.py": after}) == []
+
+
+def test_a_script_that_a_check_runs_counts_but_a_file_that_it_looks_at_does_not():
+    checks = ["CI=1 ./bin/all && bash -e lint.sh", "ruff check app.py", "python -m app", "python test_a.py"]
+    edited = ("bin/all", "lint.sh", "app.py", "app", "test_a.py")
+    found = flagged(dict.fromkeys(edited, "a"), dict.fromkeys(edited, "b"), checks)
+    assert [each.partition(":")[0] for each in found] == ["bin/all", "lint.sh"]
 
 
 # A file, a harmless edit of it, and an edit that changes what the tests prove.
