@@ -25,7 +25,8 @@ class _Manager(NamedTuple):
     parts: str
 
 
-_SHIMMED = "bin libexec shims versions version plugins pyenv.d rbenv.d"
+# Not pyenv.d: its hook rewrites the shims after `pip install`, and fails the install if it cannot.
+_SHIMMED = "bin libexec shims versions version plugins rbenv.d"
 _RUSTUP = _Manager("RUSTUP_HOME", "~/.rustup", "toolchains settings.toml update-hashes downloads tmp")
 _MANAGERS = (
     _Manager("PYENV_ROOT", "~/.pyenv", _SHIMMED),
