@@ -1,4 +1,4 @@
-"""Everything that can be made to go wrong. "Report" numbers are those of the field reports."""
+"""Everything that can be made to go wrong."""
 
 import re
 import threading
@@ -24,19 +24,19 @@ class Interception:
 @dataclass(slots=True)
 class Faults:
     # Each lag is a number of API requests, or a Lag.
-    branch_lag: Lag | int = 0  # Report 1: a new branch "does not exist" for a merge request.
-    head_lag: Lag | int = 0  # Reports 2 and 13: merge requests follow a push late.
-    pipeline_lag: Lag | int = 0  # Report 4: CI starts late.
+    branch_lag: Lag | int = 0  # A new branch "does not exist" for a merge request.
+    head_lag: Lag | int = 0  # Merge requests follow a push late.
+    pipeline_lag: Lag | int = 0  # CI starts late.
     head_pipeline_lag: Lag | int = 0
     prepare_lag: Lag | int = 0
     check_lag: Lag | int = 0
     rebase_lag: Lag | int = 0
     deletion_lag: Lag | int = 0
 
-    early_merges: int = 0  # Report 3: this many merges get 405 although nothing blocks them.
+    early_merges: int = 0  # This many merges get 405 although nothing blocks them.
     status_conflicts: int = 0
-    refuse_positions: bool = False  # Report 9, even for a position that is right.
-    work_item_urls: bool = False  # Report 12.
+    refuse_positions: bool = False  # Even for a position that is right.
+    work_item_urls: bool = False
     old_merge_order: bool = False
     old_lint_wording: bool = False
 

@@ -30,7 +30,8 @@ def install_hook(folder):
     hook = folder / "hooks" / "pre-receive"
     hook.parent.mkdir()
     hook.write_text(
-        '#!/bin/sh\ncat >/dev/null\n[ -z "$REFUSAL" ] && exit 0\nprintf "GitLab: %s\\n" "$REFUSAL" >&2\nexit 1\n'
+        '#!/bin/sh\ncat >/dev/null\n[ -z "$REFUSAL" ] && exit 0\n'
+        'printf "GitLab: %s\\n" "$REFUSAL" >&2\nexit 1\n'
     )
     hook.chmod(0o755)
 

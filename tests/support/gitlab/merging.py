@@ -1,6 +1,7 @@
 """Merging and rebasing: the checks in GitLab's order, what lands, and what follows."""
 
 import re
+from contextlib import suppress
 
 from tests.support.gitlab import push_checks
 from tests.support.gitlab.errors import Refused
@@ -135,7 +136,7 @@ def _remove_source(request, user):
         return
     chained = [it for it in project.merge_requests if it.state == "opened" and it.target_branch == branch]
     for other in chained[:4]:
-        if other.source_branch != request.target_branch:
+        with suppress(Refused):
             other.retarget(user, request.target_branch)
     project.move_branch(user, branch, None)
 

@@ -1,6 +1,6 @@
 """Users, tokens, groups and who may do what."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tests.support.gitlab.errors import Refused
 
@@ -16,8 +16,11 @@ class User:
     bot: bool
     web_url: str
     created_at: float
-    token: str = field(default="", repr=False)
+    token: str = ""
     state: str = "active"
+
+    def __repr__(self):
+        return f"@{self.username}"
 
 
 @dataclass(eq=False)

@@ -179,6 +179,8 @@ class Project(Namespace):
         self.check_branches(source_branch, target_branch)
         request = MergeRequest(self, len(self.merge_requests) + 1, user, source_branch, target_branch)
         request.edit(user, title=title, description=description)
+        # The web form starts from the project's default; the API does not.
+        request.force_remove_source_branch = self.settings.remove_source_branch_after_merge
         self.merge_requests.append(request)
         self.gitlab.clock.later(request.prepare, self.gitlab.faults.prepare_lag)
         return request

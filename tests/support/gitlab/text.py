@@ -7,15 +7,16 @@ from html.parser import HTMLParser
 from markdown_it import MarkdownIt
 
 COMMANDS = """
-    add_child add_contacts add_email approve assign assign_reviewer award blocked_by blocks cc checkin_reminder
-    clear_health_status clear_weight clone close confidential convert_to_ticket copy_metadata
-    create_merge_request done draft due duplicate epic estimate estimate_time health_status internal_note
-    iteration label labels link lock merge milestone move page promote promote_to promote_to_incident publish
-    react ready reassign reassign_reviewer rebase relabel relate remove_child remove_due_date remove_epic
-    remove_estimate remove_iteration remove_label remove_milestone remove_parent remove_reviewer
-    remove_time_spent remove_zoom reopen open request_review reviewer run_pipeline set_parent severity shrug
-    spend spend_time spent status submit_review subscribe tableflip target_branch timeline title todo type
-    unapprove unassign unassign_reviewer unlabel unlink unlock unsubscribe weight zoom
+    add_child add_contacts add_email approve assign assign_reviewer award blocked_by blocks cc
+    checkin_reminder clear_health_status clear_weight clone close confidential convert_to_ticket
+    copy_metadata create_merge_request done draft due duplicate epic estimate estimate_time health_status
+    internal_note iteration label labels link lock merge milestone move page promote promote_to
+    promote_to_incident publish react ready reassign reassign_reviewer rebase relabel relate remove_child
+    remove_due_date remove_epic remove_estimate remove_iteration remove_label remove_milestone remove_parent
+    remove_reviewer remove_time_spent remove_zoom reopen open request_review reviewer run_pipeline
+    set_parent severity shrug spend spend_time spent status submit_review subscribe tableflip target_branch
+    timeline title todo type unapprove unassign unassign_reviewer unlabel unlink unlock unsubscribe weight
+    zoom
 """.split()  # noqa: SIM905
 _COMMAND = re.compile(
     rf"`(?s:.+?)`|^/(?P<name>{'|'.join(COMMANDS)})(?: (?P<argument>[^\n]*))?[ \t]*(?:\n|\Z)",

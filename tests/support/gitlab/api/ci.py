@@ -101,7 +101,6 @@ def jobs(call):
 
 
 @route("GET", f"{_AT}/pipelines/:pipeline_id/bridges")
-@route("GET", f"{_AT}/pipelines/:pipeline_id/trigger_jobs")
 def bridges(call):
     return _list_builds(call, "bridge")
 

@@ -97,9 +97,7 @@ def create(call):
     needed = call.params.need("source_branch", "target_branch", "title")
     it = call.project.open_merge_request(call.user, *needed, call.params.get("description"))
     it.set_labels(call.user, [*it.labels, *call.params.words("labels")])
-    it.assignees = issues.users_named(call, "assignee_ids")
-    # The cautious reading: the project's default applies unless the request says otherwise.
-    it.force_remove_source_branch = call.project.settings.remove_source_branch_after_merge
+    it.assignees, it.force_remove_source_branch = issues.users_named(call, "assignee_ids"), None
     _set_options(call, it)
     return _full(call, it)
 

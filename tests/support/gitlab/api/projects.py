@@ -14,7 +14,8 @@ from tests.support.gitlab.project import Upload
 _SETTINGS = (
     "description", "archived", "autoclose_referenced_issues", "merge_method", "squash_option",
     "remove_source_branch_after_merge", "merge_request_title_regex", "only_allow_merge_if_pipeline_succeeds",
-    "allow_merge_on_skipped_pipeline", "only_allow_merge_if_all_discussions_are_resolved", "auto_devops_enabled",
+    "allow_merge_on_skipped_pipeline", "only_allow_merge_if_all_discussions_are_resolved",
+    "auto_devops_enabled",
 )  # fmt: skip
 _PUSH_RULES = (
     "commit_message_regex", "commit_message_negative_regex", "branch_name_regex", "author_email_regex",
@@ -170,7 +171,7 @@ def uploads(call):
     """For Maintainers only, and without the secret part of each address."""
 
     def show(it):
-        more = {"size": len(it.content), "uploaded_by": shapes.user(it.user)}
+        more = {"size": len(it.content), "uploaded_by": shapes.attributes(it.user, "id", "username", "name")}
         return shapes.attributes(it, "id", "filename", "created_at") | more
 
     call.project.require(call.user, MAINTAINER)

@@ -8,7 +8,7 @@ from tests.support.gitlab.api.parameters import parse_body
 from tests.support.gitlab.errors import Refused
 from tests.support.gitlab.exchange import Reply, as_json, as_text
 
-_ROUTES = []
+ROUTES = []
 _READS = ("GET", "HEAD")
 
 
@@ -17,7 +17,7 @@ def route(method, template, scopes=()):
     pattern = re.compile(re.sub(r":(\w+)", r"(?P<\1>[^/]+)", template) + "/?")
 
     def register(endpoint):
-        _ROUTES.append((method, pattern, scopes, endpoint))
+        ROUTES.append((method, template, pattern, scopes, endpoint))
         return endpoint
 
     return register
@@ -64,7 +64,7 @@ def _has_nul(parameters):
 def _find(gitlab, record):
     path = record.target.partition("?")[0].removeprefix(f"{gitlab.root}/api/v4")
     wanted = "GET" if record.method in _READS else record.method
-    for method, pattern, scopes, endpoint in _ROUTES:
+    for method, _, pattern, scopes, endpoint in ROUTES:
         if method == wanted and (match := pattern.fullmatch(path)):
             return endpoint, {name: unquote(value) for name, value in match.groupdict().items()}, scopes
     raise Refused(404, body={"error": "404 Not Found"})
