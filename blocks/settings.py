@@ -22,12 +22,7 @@ _EDITABLE = ConfigDict(frozen=False, extra="allow", defer_build=False)
 Value = TypeVar("Value", bound=Contract)
 
 
-class ModelBlock(Block, ModelAccess):
-    """Where Dark Factory's models are served, and the credentials. Name it "default"."""
-
-    model_config = _EDITABLE
-    _block_type_name = "Dark Factory Model"
-
+class _PlainFields:
     @classmethod
     def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         """An empty field already means none. The UI would hide each behind tabs, with "None" chosen."""
@@ -37,6 +32,13 @@ class ModelBlock(Block, ModelAccess):
                 field |= field.pop("anyOf")[0]
                 del field["default"]
         return schema
+
+
+class ModelBlock(_PlainFields, Block, ModelAccess):
+    """Where Dark Factory's models are served, and the credentials. Name it "default"."""
+
+    model_config = _EDITABLE
+    _block_type_name = "Dark Factory Model"
 
 
 class PolicyBlock(Block, Policy):
@@ -53,7 +55,7 @@ class SandboxBlock(Block, SandboxSettings):
     _block_type_name = "Dark Factory Sandbox"
 
 
-class GitLabBlock(Block, GitLabAccess):
+class GitLabBlock(_PlainFields, Block, GitLabAccess):
     """Where Dark Factory finds GitLab, and its tokens. Name it "default"."""
 
     model_config = _EDITABLE

@@ -1,10 +1,11 @@
 """What is deployed, and on what schedule."""
 
-from typing import Any, get_type_hints
+from typing import Any, cast, get_type_hints
+from uuid import UUID
 
 from prefect import Flow
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
@@ -29,7 +30,6 @@ def deploy(job_template: dict[str, Any]) -> None:
     for block in BLOCKS:
         block.register_type_and_schema()
     for flow in FLOWS.values():
-        _title_parameters(flow)
         _apply(flow, Cron(NIGHTLY, slug="nightly") if flow is reconcile else None)
 
 
@@ -39,17 +39,22 @@ def schedule_intake(*, wanted: bool) -> None:
 
 
 def _apply(flow: Flow[..., Any], schedule: Schedule | None) -> None:
-    RunnerDeployment.from_flow(
+    deployment = RunnerDeployment.from_flow(
         flow,
         name=flow.name,
         schedule=schedule,
         work_pool_name=POOL,
         entrypoint_type=EntrypointType.MODULE_PATH,
-    ).apply()
+    )
+    titled = DeploymentUpdate(parameter_openapi_schema=_titled_parameters(flow))
+    with get_client(sync_client=True) as client:
+        client.update_deployment(cast(UUID, deployment.apply()), titled)
 
 
-def _title_parameters(flow: Flow[..., Any]) -> None:
+def _titled_parameters(flow: Flow[..., Any]) -> dict[str, Any]:
     """Prefect takes a parameter's description from its `Field`, but not its title."""
     hints = get_type_hints(flow.fn, include_extras=True)
-    for name, schema in flow.parameters.properties.items():
-        schema["title"] = hints[name].__metadata__[0].title
+    schema = flow.parameters.model_dump_for_openapi()
+    for name, parameter in schema["properties"].items():
+        parameter["title"] = hints[name].__metadata__[0].title
+    return schema

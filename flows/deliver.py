@@ -38,8 +38,8 @@ _URGENCY = Field(title="Urgency", description="Higher goes first in a queue.")
 @flow(name="deliver", persist_result=False)
 def deliver(
     *,
-    repo: Annotated[str, _REPO],
     request: Annotated[str, _REQUEST] = "",
+    repo: Annotated[str, _REPO],
     base: Annotated[str, _BASE] = "",
     spec: Annotated[str, _SPEC] = "",
     urgency: Annotated[int, _URGENCY] = 0,
