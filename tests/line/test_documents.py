@@ -31,6 +31,8 @@ def test_our_own_form_is_the_same_spec_however_it_comes_and_needs_no_model(world
     untidy = "\ufeff---\nowner: Pat\n---\nDraft 2\n\n" + SPEC.replace("## Goal", "## GOAL").replace(
         "- ", "* [ ] "
     )
+    pasted = SPEC.replace(" ", "\xa0").replace("\n", "\r")
+    assert world.start(request=pasted).run.requested.spec == world.start(request=SPEC).run.requested.spec
     digests = {
         world.start(**given).until("spec").subject
         for given in ({"request": "", "spec": SPEC}, {"request": SPEC}, {"request": "", "spec": untidy})

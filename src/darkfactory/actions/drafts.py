@@ -54,6 +54,9 @@ def document_parts(requested: Requested) -> dict[str, str]:
     """What a spec must account for in the text that the person brought, by the line that it starts on."""
     text = requested.document or requested.request
     parts = outline(text) if requested.document or "\n" in text else {}
+    if requested.issue and not requested.document:
+        # These headings are ours, not the author's.
+        parts = {line: part for line, part in parts.items() if line > 1 and not part.startswith("Comment by ")}
     return {str(line): words for line, words in parts.items()}
 
 

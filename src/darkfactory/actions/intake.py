@@ -66,7 +66,7 @@ def prepare(home: Home, submission: Submission) -> Requested:
     masked = [masker.mask(text) for text in brought]
     notices = ["What looked like a secret in your text was masked."] if tuple(masked) != brought else []
     # An issue's comments come from anyone, so even one in our form is read by the agent.
-    read = _read(*(text.replace("\r\n", "\n") for text in masked), may_be_spec=not from_issue)
+    read = _read(*(re.sub("\r\n?", "\n", text) for text in masked), may_be_spec=not from_issue)
     chosen = choose_sources(
         home, submission.repos, submission.base, " ".join(masked), configured=submission.config is not None
     )

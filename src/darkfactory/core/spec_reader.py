@@ -68,6 +68,8 @@ def build_spec(title: str, sections: Mapping[str, str]) -> Spec:
 def read_spec(text: str) -> Reading | None:
     """None unless the document is in our form and every requirement and criterion in it was understood."""
     text = "\n".join(markdown.lines_of(text.removeprefix("\ufeff")))
+    # Text copied from a web page has no-break spaces, which Markdown does not accept after a marker.
+    text = text.replace("\xa0", " ")
     text, had_front_matter = _FRONT_MATTER.subn("", text)
     tokens = markdown.tokens_of(text)
     outline = _outline(_headings(tokens))
