@@ -56,7 +56,9 @@ def document_parts(requested: Requested) -> dict[str, str]:
     parts = outline(text) if requested.document or "\n" in text else {}
     if requested.issue and not requested.document:
         # These headings are ours, not the author's.
-        parts = {line: part for line, part in parts.items() if line > 1 and not part.startswith("Comment by ")}
+        parts = {
+            line: part for line, part in parts.items() if line > 1 and not part.startswith("Comment by ")
+        }
     return {str(line): words for line, words in parts.items()}
 
 
