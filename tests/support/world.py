@@ -49,7 +49,7 @@ class World:
     def settle(self):
         """Drive the run, as a new process would, until it ends or must wait."""
         host = Host(self.shown.append, lambda fact: self.shown.append(narrate(fact)))
-        operator = Operator(self.policy, self.sandbox, self.server.access)
+        operator = Operator(self.policy, self.sandbox, self.server.access, self.home.gitlab)
         driver = Driver(self.home, acquire(self.home.ledger.database, self.id), operator, host)
         driver.drive(driver.work_through)
         return self.run

@@ -83,6 +83,9 @@ def _act(home: Home, run_id: str, asking: str, note: Note, reply: Reply, thread:
     if any(getattr(event.fact, "origin", "") == origin for event in run.events):
         return recorded
     verb, text = reply.verb, reply.text
+    if note.edited and verb in ("answer", "approve", "waive"):
+        # A Maintainer can edit anyone's comment, and GitLab keeps the author's name on it.
+        raise InputError("That comment has been edited. Write a new one.")
     if not verb and not thread.on_request:
         raise InputError("That is not a command. The latest question here shows how to reply to it.")
     if not verb or (verb == "revise" and thread.on_request and not run.asking):

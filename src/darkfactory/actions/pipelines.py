@@ -8,6 +8,7 @@ from darkfactory.adapters.gitlab.pipelines import Seen
 from darkfactory.core.actions import AwaitPipeline
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Adopted, Fault, PipelineRan, Shifted
+from darkfactory.core.verdicts import missing_reviews
 
 GRACE_POLLS = 2
 """How long GitLab gets to create a pipeline before its rules are asked whether one will come."""
@@ -26,7 +27,7 @@ def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Ado
 
     request = forge.merge_requests.at_head(known.iid, action.head, has_moved) if known else None
     poll, started = forge.access.poll_seconds, time.monotonic()
-    pause, expected = poll / 6, None
+    pause, expected = poll / 6, False
     while True:
         # A push cancels the pipeline of the commit before it, and voids every verdict on that commit.
         if (pushed := forge.head(branch)) and pushed != action.head:
@@ -34,7 +35,12 @@ def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Ado
         if (seen := forge.pipelines.look(branch, action.head, request)).state in ("passed", "failed"):
             break
         waited = time.monotonic() - started
-        if seen.state == "absent" and waited > GRACE_POLLS * poll and expected is None:
+        if (
+            seen.state == "absent"
+            and waited > GRACE_POLLS * poll
+            and not expected
+            and _reviewed(context, action)
+        ):
             expected = forge.requires_ci() or forge.pipelines.expected(branch)
             if not expected:
                 return absent
@@ -52,6 +58,14 @@ def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Ado
     return PipelineRan(
         task=action.task, head=action.head, id=seen.id, url=seen.url, faults=_faults(context, seen)
     )
+
+
+def _reviewed(context: Context, action: AwaitPipeline) -> bool:
+    """GitLab cannot foretell a merge request's pipeline, so one is looked for as long as that is free."""
+    if not action.task:
+        return True
+    attempt = context.home.ledger.snapshot(context.run.id).task(action.task).attempts[-1]
+    return not missing_reviews(attempt)
 
 
 def _faults(context: Context, seen: Seen) -> tuple[Fault, ...]:

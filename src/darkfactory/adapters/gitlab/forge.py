@@ -94,7 +94,8 @@ class GitLabForge(LocalForge):
 
     def upload(self, name: str, content: bytes) -> str:
         """The Markdown that shows it."""
-        return str(self.project.upload(name, filedata=content)["markdown"])
+        # Read in full: python-gitlab encodes a lazy project's path twice for an upload.
+        return str(self._client.projects.get(self.path).upload(name, filedata=content)["markdown"])
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         """As the bot, which push rules may demand."""

@@ -25,6 +25,7 @@ class Note:
     discussion: str
     place: str
     """`path:line`, for a comment on the diff."""
+    edited: bool
     open: bool
     """It is part of a thread that has yet to be resolved."""
 
@@ -75,6 +76,7 @@ class Thread:
             key=marker[1] if marker else None,
             discussion=discussion,
             place=f"{position['new_path']}:{line}" if line else "",
+            edited=note["updated_at"] != note["created_at"],
             open=bool(note.get("resolvable") and not note.get("resolved")),
         )
 
