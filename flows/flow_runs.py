@@ -87,7 +87,7 @@ def retire(client: SyncPrefectClient, flow_run: FlowRun, state: State[Any]) -> N
 
 def close_abandoned_work(client: SyncPrefectClient, flow_run_id: UUID) -> None:
     """The subflows and tasks of a process that died would show as running for ever."""
-    crashed = Crashed(message="Its process is gone. No work is lost.")
+    crashed: State[Any] = Crashed(message="Its process is gone. No work is lost.")
     stages = client.read_flow_runs(flow_run_filter=in_states(UNFINISHED, [flow_run_id]))
     for stage in stages:
         client.set_flow_run_state(stage.id, crashed.fresh_copy(), force=True)

@@ -69,7 +69,7 @@ def _fields(asking: Asked) -> dict[str, Any]:
         fields[f"other_{number}"] = _text(f"Or your own answer to question {number}")
     usual = "answer" if asking.questions else ""
     fields["decision"] = _choice(
-        "Decision", asking.choices, usual, "To reject ends the run and keeps its work."
+        "Decision", asking.choices, usual, "Rejecting ends the run. Its work is kept."
     )
     uses = " ".join(_COMMENTS[choice] for choice in asking.choices if choice in _COMMENTS)
     fields["comment"] = _text("Comment", uses or None)

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from filelock import FileLock
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.objects import FlowRun, State, StateType
+from prefect.client.schemas.objects import FlowRun, State
 from prefect.states import Crashed, Scheduled
 
 from darkfactory.actions.housekeeping import notice_clear_way, tidy, whose_turn
@@ -27,7 +27,6 @@ from darkfactory.ledger.tables import RunRow
 GRACE_SECONDS = 60
 """How long a flow run may go without its lease, while it starts or suspends."""
 LONGEST_BACKOFF_SECONDS = 300
-_CANCELLED = [StateType.CANCELLING, StateType.CANCELLED]
 _NOT_A_PERSON = ("Runner is shutting down", "no longer exists, cancelled run")
 
 
@@ -62,18 +61,8 @@ class _Sweep:
     def _turns(self) -> set[str]:
         return {row.id for row in whose_turn(self._home, load_operator().policy.concurrent_runs)}
 
-    @cached_property
-    def _cancelled_stages(self) -> list[FlowRun]:
-        """A stage's subflow has a Cancel of its own in the UI."""
-        working = [UUID(row.flow_run_id) for row in self._rows if row.holder and row.flow_run_id]
-        wanted = flow_runs.in_states(_CANCELLED, parents=working)
-        return self._client.read_flow_runs(flow_run_filter=wanted) if working else []
-
     def _notice_cancellation(self, row: RunRow, flow_run: FlowRun | None) -> Iterator[str]:
-        if flow_run is None or row.ended:
-            return
-        stages = [stage for stage in self._cancelled_stages if stage.parameters.get("run_id") == row.id]
-        if any(_cancelled_by_a_person(each.state) for each in (flow_run, *stages)):
+        if flow_run and not row.ended and _cancelled_by_a_person(flow_run.state):
             with suppress(InputError):  # it is landing, or has just ended
                 direct(self._home, row.id, Directed(verb="cancel", by="Someone in Prefect"))
                 yield "cancelled in Prefect"
@@ -122,7 +111,7 @@ class _Sweep:
                 client.set_flow_run_state(old.id, state)
             return True
         if old:
-            gone = Crashed(message="Its process is gone. The run goes on in a new flow run.")
+            gone: State[Any] = Crashed(message="Its process is gone. The run goes on in a new flow run.")
             flow_runs.retire(client, old, gone)
         new = flow_runs.create(client, run, state, key=f"{row.id}-{row.wakes}")
         self._home.ledger.change(row.id, flow_run_id=str(new.id), wakes=row.wakes + 1)
@@ -130,7 +119,7 @@ class _Sweep:
 
 
 def _cancelled_by_a_person(state: State[Any] | None) -> bool:
-    if state is None or state.type not in _CANCELLED:
+    if state is None or not (state.is_cancelling() or state.is_cancelled()):
         return False
     return not any(reason in (state.message or "") for reason in _NOT_A_PERSON)
 

@@ -11,7 +11,7 @@ from prefect.transactions import Transaction
 def enter(stage: str, flow: Callable[[], None]) -> None:
     """Called directly, a subflow is known by its call number, and Prefect would skip it after a resume."""
     # Inside this task's transaction, no result would be stored before the stage ends, and none if one failed.
-    outer = Transaction.__var__.set(None)
+    outer = Transaction.__var__.set(None)  # type: ignore[arg-type]
     try:
         flow()
     finally:

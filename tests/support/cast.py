@@ -124,5 +124,5 @@ class Held:
 
     def __call__(self, _):
         self.asked.set()
-        self.released.wait(120)
+        self.released.wait(600)
         return self.reply
