@@ -283,3 +283,11 @@ def test_a_missing_or_broken_chromium_is_a_configuration_failure(evidence, tmp_p
     with pytest.raises(Failure, match="libnss3 is missing") as caught, open_browser(evidence, Stop()):
         pass
     assert caught.value.cause == "configuration"
+
+
+def test_order_and_waiting(hasty):
+    passes(
+        hasty, goto("/rows"), step("wait", seconds=0.1), step("expect_order", texts=["Note 1", "Tea", "Jam"])
+    )
+    played = hasty.play([step("expect_order", texts=["Jam", "Tea"])])
+    assert not played.passed and '"Tea" does not follow' in played.message

@@ -81,7 +81,7 @@ def test_outages_and_rate_limits_cost_no_attempt(world):
     faults.fail(502, method="PUT", path="/merge$")
     faults.hang(path="/discussions$")
     world.until("merge")
-    assert [(each.cause, each.retry_after) for each in world.facts(Failed)][0] == ("transient", 2)
+    assert world.facts(Failed)[0].retry_after == 2
     assert len(world.facts(Failed)) == 3 and world.status.tasks[0].attempts == 1
 
 

@@ -22,6 +22,7 @@ from darkfactory.core.script import MAX_STEPS, Played, Script, Step
 from darkfactory.core.snapshot import Note
 
 SERVER_LOG = 3000
+EXAMPLE_STEPS = 30
 
 
 class Browse(Contract):
@@ -36,6 +37,8 @@ class Browse(Contract):
 class Submission(Script):
     defect: Reason = ""
     """Only if the application is wrong: what you did, expected and saw."""
+    unchecked: Reason = ""
+    """Any part of `then` that no step can check. The final approver is told."""
 
 
 def replay(context: Context, action: Replay) -> Replayed | AppDown:
@@ -91,6 +94,7 @@ class _Bench:
 
     def __init__(self, context: Context, action: WriteScript, stack: ExitStack) -> None:
         self._context, self._action, self._stack = context, action, stack
+        self._page = ""
 
     @cached_property
     def _browser(self) -> Browser:
@@ -106,10 +110,20 @@ class _Bench:
         run, key = self._context.run, self._action.scenario
         earlier = run.scripts[key].script.model_dump_json(exclude_none=True) if key in run.scripts else ""
         first_page = self._session.play([Step(do="goto", path="/")]).page
-        return brief(scenario=str(run.scenarios[key]), your_earlier_script=earlier, current_page=first_page)
+        # Signing up and signing in need not be found out again for every scenario.
+        proven = [each.script for name, each in run.scripts.items() if name in run.proven and not earlier]
+        example = "\n".join(step.describe() for step in proven[0].steps[:EXAMPLE_STEPS]) if proven else ""
+        return brief(
+            scenario=str(run.scenarios[key]),
+            your_earlier_script=earlier,
+            steps_that_worked_in_another_scenario=example,
+            current_page=first_page,
+        )
 
     def browse(self, asked: Browse) -> str:
-        return _seen(self._session.play(asked.steps))
+        played = self._session.play(asked.steps)
+        unchanged, self._page = played.page == self._page, played.page
+        return f"{played.message} The page is as before." if unchanged else _seen(played)
 
     def submit(self, submitted: Submission) -> Scripted:
         script = Script(steps=submitted.steps)
@@ -125,6 +139,7 @@ class _Bench:
             product=action.product,
             script=script,
             defect=submitted.defect,
+            unchecked=submitted.unchecked,
             played=played,
         )
 

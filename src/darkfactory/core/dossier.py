@@ -121,6 +121,7 @@ def _criterion(run: Snapshot, name: str) -> str:
     played = run.acceptance.played
     results = [
         f"{key} {'passed' if key in played and played[key].passed else 'DID NOT PASS'}"
+        + (f" (NOT CHECKED: {gap})" if key in run.scripts and (gap := run.scripts[key].unchecked) else "")
         for key, scenario in run.scenarios.items()
         if name in scenario.criteria
     ]

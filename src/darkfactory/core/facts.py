@@ -290,6 +290,7 @@ class Scripted(Contract):
     product: str
     script: Script
     defect: str
+    unchecked: str = ""
     played: Played
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from darkfactory.core.contract import Contract
+from darkfactory.core.contract import Contract, Text
 
 MAX_STEPS = 200
 
@@ -23,9 +23,11 @@ Verb = Literal[
     "upload",
     "press",
     "clear_cookies",
+    "wait",
     "request",
     "expect_text",
     "expect_no_text",
+    "expect_order",
     "expect_url",
     "expect_status",
     "expect_header",
@@ -61,6 +63,8 @@ _SHAPES: dict[Verb, _Shape] = {
     "upload": _Shape(("filename", "value"), target="required"),
     "press": _Shape(("value",), ("dialog",), "optional"),
     "clear_cookies": _Shape(),
+    "wait": _Shape(("seconds",)),
+    "expect_order": _Shape(("texts",), target="optional"),
     "request": _Shape(("path",), ("method", "headers", "body")),
     "expect_text": _TEXT,
     "expect_no_text": _TEXT,
@@ -89,6 +93,7 @@ class Step(Contract):
     fill, select, expect_value: a target and value. upload: a target, filename and value.
     press: value, and optionally a target. expect_count: a target and count.
     expect_text, expect_no_text: text, and optionally a target or `within` to look in.
+    expect_order: texts, and optionally a target. wait: seconds, only when time itself must pass.
     expect_status: status. expect_header: name and text. expect_dialog: text of the last alert or confirm.
     reload, back, clear_cookies (also clears storage): nothing.
     A request shares the browser's cookies; expectations of text, status, header and URL then read its
@@ -97,6 +102,9 @@ class Step(Contract):
     """Starts with "/". In expect_url, * stands for one segment, and the query counts only if given."""
     text: str | None = None
     """Visible text. Expected text may be part of a longer one; case counts, spacing does not."""
+    texts: Annotated[tuple[Text, ...], Field(min_length=2)] | None = None
+    """Visible texts, in the order expected."""
+    seconds: Annotated[float, Field(gt=0, le=10)] | None = None
     role: str | None = None
     """ARIA role as in the page snapshot: button, link, textbox, heading, row, listitem..."""
     name: str | None = None
@@ -104,7 +112,7 @@ class Step(Contract):
     label: str | None = None
     """A form field's label or placeholder."""
     selector: str | None = None
-    """CSS selector. A last resort."""
+    """CSS, with Playwright's :has-text and :text-matches. A last resort."""
     within: str | None = None
     """Text of the row, list item, article, form or dialog that holds the target."""
     value: str | None = None
@@ -145,7 +153,9 @@ class Step(Contract):
             raise ValueError(f"{self.do} needs {' and '.join(missing)}")
         allowed = {*shape.needs, *shape.allows}
         if shape.target != "none":
-            ways = [way for way in ("role", "label", "text", "selector") if way not in shape.needs]
+            ways = [
+                way for way in ("role", "label", "text", "selector") if not {way, f"{way}s"} & {*shape.needs}
+            ]
             allowed |= {*ways, "name", "within"}
             chosen = [way for way in ways if way in given]
             if "name" in given and "role" not in given:

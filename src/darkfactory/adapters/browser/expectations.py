@@ -27,6 +27,8 @@ def check(visit: Visit, step: Step) -> None:
     match step.do:
         case "expect_text" | "expect_no_text":
             _check_text(visit, step)
+        case "expect_order":
+            _check_order(visit, step)
         case "expect_url":
             seen = visit.shown(visit.url)
             _require(_same_address(step.path or "", seen), f"the address is {seen[:300]}")
@@ -80,6 +82,17 @@ def _check_text(visit: Visit, step: Step) -> None:
         _require(present, f"the text is not there. Seen: {_quoted(seen)}")
     else:
         _require(not present, f"the text is there: {_quoted(seen[max(0, seen.find(wanted) - 60) :])}")
+
+
+def _check_order(visit: Visit, step: Step) -> None:
+    _require_a_page(visit)
+    area = (targets.matches if targets.has_target(step) else targets.scope)(visit.page, step)
+    seen, position = " ".join(area.all_inner_texts()), 0
+    for text in step.texts or ():
+        found = re.compile(targets.spaced(text)).search(seen, position)
+        if found is None:
+            raise Mismatch(f"{_quoted(text)} does not follow. Seen: {_quoted(seen)}")
+        position = found.end()
 
 
 def _shows(area: Locator, seen: str, wanted: str) -> bool:

@@ -63,6 +63,9 @@ class Player:
 
     def _act(self, step: Step) -> None:
         visit = self._visit
+        if step.do == "wait":
+            visit.page.wait_for_timeout(1000 * (step.seconds or 0))
+            return
         visit.reply = visit.dialog = visit.load_error = None
         visit.accepts_dialogs = step.dialog != "dismiss"
         if step.do == "request":
