@@ -27,6 +27,7 @@ class Recall(Contract):
     find: str = ""
     """Lists where this exact text occurs in that output, or else in earlier messages."""
     offset: NonNegativeInt = 0
+    """Where to go on, as the last page said."""
 
 
 def recall_tool(
@@ -38,7 +39,8 @@ def recall_tool(
         text = _section(asked.section, sections()) if asked.section else _said(asked, conversation.entries)
         return text[asked.offset : asked.offset + PAGE] + _more(asked.offset, len(text))
 
-    return Tool("retrieve_context", "Returns exactly what was left out of this conversation.", Recall, recall)
+    description = "Only needed when a message says that something was left out: returns it exactly."
+    return Tool("retrieve_context", description, Recall, recall)
 
 
 def _section(wanted: str, sections: Mapping[str, str]) -> str:
