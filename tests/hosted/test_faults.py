@@ -29,7 +29,7 @@ def test_losing_the_reply_to_every_write_duplicates_nothing(world, cast):
     world.host(CI).gitlab.faults.drop_replies = True
     world.start_from_issue().until("questions")
     for reply in ("answer recommended", "approve", "approve"):
-        world.issue.comment(world.dev, f"@factory {reply}")
+        world.issue.comment(world.lead, f"@factory {reply}")
         look_until_it_works(world)
         look_until_it_works(world)
         world.settle()

@@ -18,7 +18,7 @@ def admit(context: Context, _: Admit) -> Admitted:
     check_operator(context.operator)
     policy, merge_token = priced(context.operator.policy), context.operator.gitlab.merge_token is not None
     for source in context.run.requested.sources:
-        if policy.gitlab.approvers_of(source.repo) and not context.run.issue:
+        if policy.gitlab.approvers_of(source.repo, source.project) and not context.run.issue:
             raise InputError(
                 f"{source.name} needs approval in GitLab, so start its runs from an issue there."
             )

@@ -9,7 +9,7 @@ from darkfactory.actions.posting import sign_off
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.tree import remove
-from darkfactory.core.errors import InputError
+from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Decided
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.ledger.leases import is_held
@@ -17,6 +17,7 @@ from darkfactory.ledger.tables import RunRow
 
 UNUSED_DAYS = 14
 REFUSED_PUSH_SECONDS = 600
+SIGN_OFF_DAYS = 7
 
 
 def whose_turn(home: Home, limit: int) -> list[RunRow]:
@@ -33,15 +34,27 @@ def tidy(home: Home, run: Snapshot) -> None:
     for task in run.tasks:
         if task.base and task.state != "merged":
             save_work(home, run, task)
-    if run.outcome == "merged":
-        # A superseded task's ref may be the only one that holds a person's commit.
-        spared = {run.ref(task) for task in run.tasks if task.pushed_to and task.state != "merged"}
-        for ref in run.published.keys() - spared:
-            home.forge(run.source.repo).withdraw(ref, run.published[ref])
     remove(home.work(run.id))
-    sign_off(home, run)
+    try:
+        _withdraw_merged(home, run)
+        sign_off(home, run)
+    except Failure:
+        # The token may be revoked, or the project gone, for good.
+        if time.time() < run.events[-1].at + SIGN_OFF_DAYS * 86_400:
+            raise
     home.ledger.change(run.id, tidied=True)
     home.ledger.forget(run.id)
+
+
+def _withdraw_merged(home: Home, run: Snapshot) -> None:
+    if run.outcome != "merged":
+        return
+    # A superseded task's ref may be the only one that holds a person's commit.
+    spared = {run.ref(task) for task in run.tasks if task.pushed_to and task.state != "merged"}
+    if run.source.on_gitlab and run.landing and not run.landing.verified:
+        spared.add(run.ref())  # it may hold work that did not land
+    for ref in run.published.keys() - spared:
+        home.forge(run.source.repo).withdraw(ref, run.published[ref])
 
 
 def notice_clear_way(home: Home, run: Snapshot) -> None:

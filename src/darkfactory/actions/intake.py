@@ -14,7 +14,7 @@ from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.adapters.sandbox import check_sandbox
 from darkfactory.core.config import Config
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import GITLAB, Issue, Requested
+from darkfactory.core.facts import GITLAB, Issue, Requested, Source
 from darkfactory.core.policy import ROLES, Policy
 from darkfactory.core.pricing import PRICES
 from darkfactory.core.spec import Spec
@@ -70,6 +70,8 @@ def prepare(home: Home, submission: Submission) -> Requested:
     chosen = choose_sources(
         home, submission.repos, submission.base, " ".join(masked), configured=submission.config is not None
     )
+    if from_issue and from_issue.confidential:
+        _check_private(home, chosen.sources)
     return Requested(
         request=read.request,
         issue=issue,
@@ -81,6 +83,15 @@ def prepare(home: Home, submission: Submission) -> Requested:
         urgency=submission.urgency,
         parent=submission.parent,
     )
+
+
+def _check_private(home: Home, sources: Sequence[Source]) -> None:
+    for source in sources:
+        if source.on_gitlab and not home.gitlab_forge(source.repo).is_private():
+            raise InputError(
+                f"The issue is confidential and {source.name} is not private, so its branches and merge "
+                "requests would disclose it. Give a private fork with --repo."
+            )
 
 
 def _read(request: str, document: str, *, may_be_spec: bool) -> _Read:

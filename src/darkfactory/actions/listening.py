@@ -1,49 +1,70 @@
 """What happens to a run in GitLab while nobody drives it: comments, a merge, a close, a push."""
 
 from contextlib import suppress
-from typing import cast
 
-from darkfactory.actions.people import decide, direct
+from gitlab.v4.objects import ProjectMergeRequest
+
+from darkfactory.actions.comments import read_comments
+from darkfactory.actions.people import direct
 from darkfactory.actions.posting import threads_of
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.gitlab.forge import GitLabForge
-from darkfactory.adapters.gitlab.threads import Note, Thread
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Choice, Decided, Directed, Fact, Landing, Shifted
-from darkfactory.core.postings import is_ready
+from darkfactory.core.facts import Asked, Directed, Fact, Landing, Shifted
+from darkfactory.core.postings import FINAL_IN_DOUBT, is_ready
 from darkfactory.core.reducer import is_landing
-from darkfactory.core.replies import Reply, read_answers, read_reply
 from darkfactory.core.snapshot import Snapshot
 
 
 def listen(home: Home, run: Snapshot) -> None:
     if run.final_request and not is_landing(run):
-        _observe_final_request(home, run)
+        _observe_final_request(home, run, run.final_request.iid)
     for forge, thread in [] if home.ledger.snapshot(run.id).outcome else threads_of(home, run):
-        _read_comments(home, run.id, forge, thread)
+        read_comments(home, run.id, forge, thread)
 
 
-def _observe_final_request(home: Home, run: Snapshot) -> None:
-    assert run.final_request
-    forge = home.gitlab_forge(run.source.repo)
-    request = forge.merge_requests.get(run.final_request.iid)
-    if request.state == "merged":
-        commit = forge.landing_of(request.iid, run.source.branch, run.source.commit).commit
-        verified = is_ready(run) and forge.clone.tree_id(commit) == forge.clone.tree_id(run.head)
-        merger = (request.attributes.get("merge_user") or request.attributes.get("merged_by") or {}).get(
-            "username", ""
-        )
-        _record(home, run, Landing(outcome="landed", detail=commit, verified=verified, by=merger))
-    elif request.state == "closed":
-        closer = (request.attributes.get("closed_by") or {}).get("username", "Someone in GitLab")
+def _observe_final_request(home: Home, run: Snapshot, iid: int) -> None:
+    forge, base = home.gitlab_forge(run.source.repo), run.source.branch
+    # Git goes first: a merge between the two looks would otherwise pass for a base that has moved.
+    shifted = bool(run.asking) and is_ready(run) and _has_shifted(forge, run)
+    request = forge.merge_requests.get(iid)
+    if request.state == "merged" and request.target_branch == base:
+        _record(home, run, _landing(forge, run, request))
+    elif request.state in ("merged", "closed"):
+        how = "closed" if request.state == "closed" else f"merged into {request.target_branch}, not {base}"
+        closing = Directed(verb="close", by=_ended_by(request), text=f"{request.web_url} was {how}.")
         with suppress(InputError):
-            direct(home, run.id, Directed(verb="close", by=closer, text=f"{request.web_url} was closed."))
-    elif run.asking and is_ready(run) and _has_shifted(forge, run):
+            direct(home, run.id, closing)
+    elif request.state == "opened" and shifted:
         _record(home, run, Shifted())
+    elif request.state == "opened" and run.posted.get("final") and _misleads(run, request):
+        _record(home, run, FINAL_IN_DOUBT)
 
 
 def _has_shifted(forge: GitLabForge, run: Snapshot) -> bool:
-    return (forge.head(run.ref()), forge.head(run.source.branch)) != (run.head, run.source.commit)
+    pushed, base = forge.head(run.ref()), forge.head(run.source.branch)
+    if base and base != run.source.commit and forge.clone.contains(base, pushed or run.head):
+        return False  # it was merged with git, and GitLab is about to say so
+    return (pushed, base) != (run.head, run.source.commit)
+
+
+def _misleads(run: Snapshot, request: ProjectMergeRequest) -> bool:
+    """A person may hold a ready request back as a draft, but not offer one that lacks its evidence."""
+    return request.target_branch != run.source.branch or not (request.draft or is_ready(run))
+
+
+def _landing(forge: GitLabForge, run: Snapshot, request: ProjectMergeRequest) -> Landing:
+    commit = forge.landing_of(request, run.source.branch, run.source.commit).commit
+    askings = [event.fact for event in run.events if isinstance(event.fact, Asked)]
+    tested = [forge.clone.tree_id(asking.subject) for asking in askings if asking.topic == "merge"]
+    verified = forge.clone.tree_id(commit) in tested[-1:]
+    return Landing(outcome="landed", detail=commit, verified=verified, by=_ended_by(request))
+
+
+def _ended_by(request: ProjectMergeRequest) -> str:
+    fields = ("merge_user", "merged_by") if request.state == "merged" else ("closed_by",)
+    users = filter(None, map(request.attributes.get, fields))
+    return next((user["username"] for user in users), "Someone in GitLab")
 
 
 def _record(home: Home, seen: Snapshot, fact: Fact) -> None:
@@ -55,58 +76,3 @@ def _record(home: Home, seen: Snapshot, fact: Fact) -> None:
 
     with suppress(InputError):
         home.ledger.append(seen.id, fact, check=unchanged)
-
-
-def _read_comments(home: Home, run_id: str, forge: GitLabForge, thread: Thread) -> None:
-    asking, begun = "", thread.on_request
-    for note in thread.notes:
-        if note.key and "/answer/" in note.key:
-            continue
-        if note.key:
-            # Other runs may have used this issue. A reply belongs to the question that it follows.
-            owner, _, rest = note.key.partition("/")
-            begun = owner == run_id or thread.on_request
-            asking = rest.removeprefix("asking/") if rest.startswith("asking/") else asking
-            continue
-        reply = read_reply(note.body, forge.bot["username"])
-        if begun and reply and not thread.has_answered(note) and forge.may_direct(note.author_id):
-            try:
-                outcome = _act(home, run_id, asking, note, reply, thread)
-            except InputError as error:
-                outcome = f"Nothing was recorded. {error}"
-            thread.answer(note, run_id, outcome)
-
-
-def _act(home: Home, run_id: str, asking: str, note: Note, reply: Reply, thread: Thread) -> str:
-    run, origin = home.ledger.snapshot(run_id), f"note {note.id}"
-    recorded = f"Recorded, from {note.author}."
-    if any(getattr(event.fact, "origin", "") == origin for event in run.events):
-        return recorded
-    verb, text = reply.verb, reply.text
-    if note.edited and verb in ("answer", "approve", "waive"):
-        # A Maintainer can edit anyone's comment, and GitLab keeps the author's name on it.
-        raise InputError("That comment has been edited. Write a new one.")
-    if not verb and not thread.on_request:
-        raise InputError("That is not a command. The latest question here shows how to reply to it.")
-    if not verb or (verb == "revise" and thread.on_request and not run.asking):
-        # A review comment. Several may come at once: the first opens the rework, and the others join it.
-        text = thread.in_context(note, text)
-        verb, asking = (
-            ("revise", run.asking.id) if run.asking and run.asking.topic == "merge" else ("steer", "")
-        )
-    if verb in ("steer", "cancel") or (verb == "amend" and run.frozen):
-        direct(
-            home,
-            run_id,
-            Directed.model_validate({"verb": verb, "by": note.author, "text": text, "origin": origin}),
-        )
-        return recorded
-    details: dict[str, object] = {"text": text}
-    if verb == "answer" and run.asking and run.asking.id == asking:
-        details = {"answers": read_answers(run.asking.questions, text)}
-    elif verb == "waive":
-        names, _, reason = text.partition(":")
-        details = {"waived": tuple(names.replace(",", " ").split()), "text": reason.strip()}
-    decision = Decided(asking=asking, choice=cast(Choice, verb), by=note.author, via="gitlab", origin=origin)
-    decide(home, run_id, decision.model_copy(update=details))
-    return recorded

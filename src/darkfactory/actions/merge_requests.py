@@ -4,6 +4,7 @@ from darkfactory.actions.context import Context
 from darkfactory.actions.posting import open_findings, open_task_request
 from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Landed
 from darkfactory.adapters.gitlab.merge_requests import Route
+from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import MergeRequest
 from darkfactory.core.snapshot import Snapshot, TaskState
@@ -33,14 +34,20 @@ def request_for(context: Context, task: TaskState) -> MergeRequest | None:
 def merged_already(context: Context, task: TaskState, request: MergeRequest) -> str | None:
     run, forge = context.run, context.gitlab
     found = forge.merge_requests.get(request.iid)
-    return forge.landing_of(request.iid, run.ref(), run.head).commit if found.state == "merged" else None
+    return forge.landing_of(found, run.ref(), run.head).commit if found.state == "merged" else None
 
 
 def merge_task(context: Context, task: TaskState, request: MergeRequest, onto: str) -> str:
     run, forge = context.run, context.gitlab
     thread = forge.request_thread(request.iid)
     thread.resolve(open_findings(run, thread))
-    message = context.clone.git.line("log", "-1", "--format=%B", task.head)
+    if task.pushed_to or task.given:
+        # A person's `fixup!` commit makes the request a draft.
+        found = forge.merge_requests.at_head(
+            request.iid, task.head, lambda: forge.head(run.ref(task)) != task.head
+        )
+        forge.merge_requests.rewrite(found, title=as_text(task.task.title, "title"))
+    message = run.commit_message(task.task.title, task.attempts[-1].work.summary)
     outcome = forge.merge(request.iid, Route(run.ref(task), run.ref()), task.head, onto, message)
     if isinstance(outcome, BaseMoved):
         raise Failure("transient", f"Someone pushed while {request.url} was being merged.")

@@ -4,6 +4,7 @@ import time
 
 from darkfactory.actions.context import Context
 from darkfactory.actions.integration import take_in
+from darkfactory.adapters.gitlab.pace import stoppable
 from darkfactory.adapters.gitlab.pipelines import Seen
 from darkfactory.core.actions import AwaitPipeline
 from darkfactory.core.errors import Failure
@@ -15,6 +16,11 @@ GRACE_POLLS = 2
 
 
 def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | Shifted:
+    with stoppable(context.stop):
+        return _await(context, action)
+
+
+def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | Shifted:
     run, forge = context.run, context.gitlab
     absent = PipelineRan(task=action.task, head=action.head)
     if not forge.runs_ci(action.head):
@@ -26,6 +32,8 @@ def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Ado
         return forge.head(branch) not in (action.head, None)
 
     request = forge.merge_requests.at_head(known.iid, action.head, has_moved) if known else None
+    if request and request.sha != action.head:
+        request = None  # it was merged or closed at another head, and lists no pipeline for this one
     poll, started = forge.access.poll_seconds, time.monotonic()
     pause, expected = poll / 6, False
     while True:

@@ -3,14 +3,15 @@
 from darkfactory.actions.context import Context
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.gitlab.forge import GitLabForge
-from darkfactory.adapters.gitlab.merge_requests import Route
+from darkfactory.adapters.gitlab.merge_requests import Route, misrouted
 from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.adapters.gitlab.threads import Note, Thread, diff_position, marked
 from darkfactory.core.actions import Post
 from darkfactory.core.contract import digest
+from darkfactory.core.errors import Failure
 from darkfactory.core.facts import MergeRequest, Posted
 from darkfactory.core.markup import bullets, inline, paragraphs, section
-from darkfactory.core.postings import progress
+from darkfactory.core.postings import FINAL_IN_DOUBT, progress
 from darkfactory.core.replies import how_to_reply
 from darkfactory.core.results import Finding
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
@@ -36,7 +37,7 @@ def post(context: Context, action: Post) -> Posted:
 
 
 def threads_of(home: Home, run: Snapshot) -> list[tuple[GitLabForge, Thread]]:
-    """Where people talk about a run: its issue, and its final merge request."""
+    """Where people talk about a run: its issue, and its final merge request. Either may be deleted."""
     found = []
     if run.issue:
         forge = home.gitlab_forge(run.issue.repo)
@@ -44,21 +45,25 @@ def threads_of(home: Home, run: Snapshot) -> list[tuple[GitLabForge, Thread]]:
     if run.final_request:
         forge = home.gitlab_forge(run.source.repo)
         found.append((forge, forge.request_thread(run.final_request.iid)))
-    return found
+    return [(forge, thread) for forge, thread in found if thread.exists()]
 
 
 def post_progress(home: Home, run: Snapshot, text: str) -> None:
-    if run.issue:
-        home.gitlab_forge(run.issue.repo).issue_thread(run.issue.iid).post(f"{run.id}/progress", text)
+    if run.issue and (thread := home.gitlab_forge(run.issue.repo).issue_thread(run.issue.iid)).exists():
+        thread.post(f"{run.id}/progress", text)
 
 
 def sign_off(home: Home, run: Snapshot) -> None:
     """After a run has ended, nothing of it stays open. The integration branch of an unmerged one stays."""
-    for request in run.requests.values() if run.outcome != "merged" or run.active else ():
-        home.gitlab_forge(run.source.repo).merge_requests.close(request.iid)
-    for task in run.tasks if run.source.on_gitlab else ():
-        if task.state == "active" and not task.pushed_to and (head := run.published.get(run.ref(task))):
-            home.forge(run.source.repo).withdraw(run.ref(task), head)
+    if run.source.on_gitlab:
+        forge = home.gitlab_forge(run.source.repo)
+        if run.outcome != "merged" and run.integrated:
+            forge.merge_requests.close_from(run.ref())
+        for task in (task for task in run.tasks if task.attempts and task.state != "merged"):
+            forge.merge_requests.close_from(run.ref(task))
+            head = forge.head(run.ref(task))
+            if head and not task.pushed_to and head in (attempt.head for attempt in task.attempts):
+                forge.withdraw(run.ref(task), head)
     post_progress(home, run, progress(run, "hand_off"))
 
 
@@ -75,18 +80,29 @@ def open_task_request(context: Context, task: TaskState) -> MergeRequest:
 
 
 def _final_request(context: Context, action: Post) -> MergeRequest:
-    run, requests = context.run, context.gitlab.merge_requests
+    run, forge = context.run, context.gitlab
+    requests, route = forge.merge_requests, Route(run.ref(), run.source.branch)
     title = as_text(run.approved[-1].spec.title, "title")
-    title = title if action.subject else f"Draft: {title}"
+    draft_title = f"Draft: {title}"
     own_words = f"Model cost so far: ${context.home.ledger.cost(run.id):.2f}."
     if run.issue and run.issue.repo == run.source.repo and not run.linked:
         own_words += f"\n\nCloses #{run.issue.iid}"
     description = marked(f"{run.id}/final", action.text, own_words)
-    if run.final_request:
-        requests.rewrite(run.final_request.iid, title, description)
-        return run.final_request
-    opened = requests.open(Route(run.ref(), run.source.branch), run.head, title, description)
-    return MergeRequest(iid=opened.iid, url=opened.web_url)
+    if run.final_request is None:
+        request = requests.open(route, run.head, draft_title, description)
+    elif action.subject:
+        # GitLab makes it a draft again when it catches up with a `fixup!` commit, so that must come first.
+        request = requests.at_head(run.final_request.iid, run.head, lambda: forge.head(run.ref()) != run.head)
+    else:
+        request = requests.get(run.final_request.iid)
+    if run.posted.get(action.key):
+        # The write may take effect and go unanswered, and the run may then come to want the old text again.
+        context.record(FINAL_IN_DOUBT)
+    if request.state == "opened" and (problem := misrouted(request, route)):
+        requests.rewrite(request, title=draft_title)
+        raise Failure("configuration", problem)
+    requests.rewrite(request, title=title if action.subject else draft_title, description=description)
+    return MergeRequest(iid=request.iid, url=request.web_url)
 
 
 def _asking(context: Context, action: Post) -> None:

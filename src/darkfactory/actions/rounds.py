@@ -1,6 +1,7 @@
 """Visiting each run in GitLab, within the request budget. Apart from the sweep, which must stay quick."""
 
 import time
+from dataclasses import dataclass
 
 from filelock import FileLock
 
@@ -9,25 +10,41 @@ from darkfactory.actions.listening import listen
 from darkfactory.actions.settings import Home
 from darkfactory.ledger.leases import is_held
 
+LONGEST_BACKOFF_POLLS = 16
+
+
+@dataclass
+class _Visit:
+    due: float = 0
+    failures: int = 0
+    problem: str = ""
+
 
 class Rounds:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._visited: dict[tuple[str, bool], float] = {}
+        self._visits: dict[tuple[str, bool], _Visit] = {}
 
     def go(self) -> list[str]:
-        """Returns what it could not do."""
+        """Returns what it could not do, unless it has just said so."""
         home, problems = self._home, []
-        visits = {(row.id, row.ended) for row in home.ledger.untidied()}
-        self._visited = {visit: self._visited.get(visit, 0) for visit in visits}
-        for visit in sorted(visits, key=self._visited.__getitem__):
-            if time.time() < self._visited[visit] + home.gitlab.poll_seconds or not home.pace.has_spare():
+        # A run that has just ended is due at once.
+        runs = [(row.id, row.ended) for row in home.ledger.untidied()]
+        self._visits = {run: self._visits.get(run, _Visit()) for run in runs}
+        for (run_id, _), visit in sorted(self._visits.items(), key=lambda pair: pair[1].due):
+            if time.time() < visit.due or not home.pace.has_spare():
                 break
-            self._visited[visit] = time.time()
+            wait = home.gitlab.poll_seconds
             try:
-                self._visit(visit[0])
+                self._visit(run_id)
+                visit.failures, visit.problem = 0, ""
             except Exception as error:  # one sick run must not hold up the others
-                problems.append(f"{visit[0]}: could not be reconciled with GitLab: {error}")
+                wait *= min(2**visit.failures, LONGEST_BACKOFF_POLLS)
+                wait = max(wait, min(getattr(error, "retry_after", 0), 3600))
+                if str(error) != visit.problem:
+                    problems.append(f"{run_id}: could not be reconciled with GitLab: {error}")
+                visit.failures, visit.problem = visit.failures + 1, str(error)
+            visit.due = time.time() + wait
         return problems
 
     def _visit(self, run_id: str) -> None:

@@ -41,7 +41,12 @@ def choose_sources(
             # Looking inside a remote repository clones it, so the others wait until the agent opens them.
             if _is_local(forge.source) or not sources:
                 check_source(forge, head.commit, configured=configured)
-            sources.append(Source(repo=forge.repo, name=forge.name, branch=head.branch, commit=head.commit))
+            project = home.gitlab.path_of(forge.repo.removeprefix(GITLAB)) or ""
+            sources.append(
+                Source(
+                    repo=forge.repo, name=forge.name, branch=head.branch, commit=head.commit, project=project
+                )
+            )
         except InputError as error:
             refusals.append(str(error))
     if not sources:

@@ -28,6 +28,7 @@ class ReadIssue:
     project: str | None
     """Its project's web address, if that is on the server for which there is a token."""
     iid: int
+    confidential: bool
 
 
 def is_issue_url(text: str) -> bool:
@@ -67,11 +68,15 @@ def read_issue(url: str, access: GitLabAccess, pace: "Pace | None" = None) -> Re
         raise InputError(f"Cannot reach {access.url}. {failure} Put that right, or {_PASTE}.") from None
     except (GitlabError, AttributeError, KeyError, TypeError):
         raise InputError(f"Cannot read {source}: {_refusal(None, bool(token))}") from None
-    return ReadIssue(text, f"{access.url}/{path}" if access.token else None, iid)
+    # GitLab reads a moved project under its old path, but takes no comment there.
+    path = issue.attributes.get("references", {}).get("full", "").rpartition("#")[0] or path
+    project = f"{access.url}/{path}" if access.token else None
+    return ReadIssue(text, project, iid, bool(issue.attributes.get("confidential")))
 
 
 def _comments(issue: Any, *, signed_in: bool) -> list[str]:
     from darkfactory.adapters.gitlab.client import Refusal
+    from darkfactory.adapters.gitlab.members import is_machine
 
     try:
         notes = list(islice(issue.notes.list(iterator=True, sort="asc"), _MAX_NOTES + 1))
@@ -87,7 +92,7 @@ def _comments(issue: Any, *, signed_in: bool) -> list[str]:
         f"## Comment by {note.author['username']}\n\n{note.body.strip()}"
         for note in notes
         if not any(note.attributes.get(flag) for flag in ("system", "internal", "confidential"))
-        and not re.match(r"(?:project|group)_\d+_bot", note.author["username"])
+        and not is_machine(note.author["username"])
         and not note.body.startswith("<!-- darkfactory ")
     ]
 

@@ -82,7 +82,7 @@ def times(count: int) -> str:
 
 
 def _asked_again(run: Snapshot) -> str:
-    if not run.merge_approved:
+    if run.merge_approved in ("", run.head):
         return ""
     return (
         f"{run.merge_approved[:12]} was approved, but {inline(run.source.branch)} moved before it could "

@@ -53,6 +53,8 @@ class Source(Contract):
     name: str
     branch: str
     commit: str
+    project: str = ""
+    """Its path on the operator's GitLab, if it is there."""
 
     @property
     def on_gitlab(self) -> bool:

@@ -118,6 +118,8 @@ def publish(run: Snapshot, fact: facts.Published) -> None:
     task = run.task(fact.task)
     if fact.request:
         run.requests[fact.ref] = fact.request
+    elif not fact.integrated:
+        run.requests.pop(fact.ref, None)
     if fact.integrated:
         assert task.last and task.last.gate
         task.state = "merged"

@@ -56,10 +56,12 @@ class GitLabPolicy(Contract):
     """The projects and groups whose labelled issues start runs."""
     label: str = "darkfactory"
 
-    def approvers_of(self, repo: str) -> tuple[str, ...]:
+    def approvers_of(self, repo: str, project: str) -> tuple[str, ...]:
         """Those listed for the project, or else for its nearest group. Empty means anyone."""
-        address = f"{repo.removesuffix('.git')}/".lower() if ":" in repo else ""
-        paths = [path for path in self.approvers if f"/{path.strip('/')}/".lower() in address]
+        address = f"/{project or repo.replace(':', '/').removesuffix('.git')}/".lower()
+        # Another name for GitLab's host must not be a way round the list, so there any part may match.
+        matches = address.startswith if project else lambda path: ":" in repo and path in address
+        paths = [path for path in self.approvers if matches(f"/{path.strip('/')}/".lower())]
         return self.approvers[max(paths, key=len)] if paths else ()
 
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from darkfactory.core import dossier
 from darkfactory.core.actions import Post, Stage
 from darkfactory.core.contract import digest
-from darkfactory.core.facts import Asked
+from darkfactory.core.facts import Asked, Posted
 from darkfactory.core.markup import bullets, inline, paragraphs, section
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.verdicts import merge_gate
+
+FINAL_IN_DOUBT = Posted(key="final", digest="")
+"""What the final merge request shows is not known, so it is posted again."""
 
 _PHASES: dict[Stage, str] = {
     "refine": "working out the spec",
@@ -41,7 +44,7 @@ def _postings(run: Snapshot, stage: Stage) -> Iterator[Post]:
             if attempt.reviews and merge_gate(attempt) != "hold":
                 yield Post("verdicts", f"{task.key} {attempt.head}")
     if run.asking and (run.issue or run.final_request):
-        yield Post("asking", run.asking.id, asking_text(run.asking))
+        yield Post("asking", run.asking.id, asking_text(run, run.asking))
     if run.issue:
         yield Post("progress", "", progress(run, stage))
 
@@ -55,8 +58,9 @@ def _description(run: Snapshot) -> str:
     )
 
 
-def asking_text(asking: Asked) -> str:
-    return paragraphs(f"## {inline(asking.title)}", asking.text, dossier.questions(asking))
+def asking_text(run: Snapshot, asking: Asked) -> str:
+    whose = f"Run {run.id}, on {inline(run.source.name)}."
+    return paragraphs(f"## {inline(asking.title)}", whose, asking.text, dossier.questions(asking))
 
 
 def progress(run: Snapshot, stage: Stage) -> str:

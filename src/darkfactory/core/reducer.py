@@ -35,7 +35,8 @@ def next_actions(run: Snapshot, now: float) -> Agenda:
     for action in actions:
         step = _step(run, action)
         progress = run.progress.get(step.slot, Progress())
-        if (trouble := _trouble(run, progress)) and not run.asking:
+        # A question that GitLab cannot show gives way to one about that, and is asked again afterwards.
+        if (trouble := _trouble(run, progress)) and not (run.asking and run.asking.topic == "failure"):
             stuck.append(askings.failure(run, step, trouble))
         elif (due := _due(run, progress)) > now:
             delayed.append(Agenda(stage, wake_at=due, out_of_quota=progress.failures[-1][1].cause == "quota"))

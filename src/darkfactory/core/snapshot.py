@@ -263,7 +263,7 @@ class Snapshot:
 
     @property
     def approvers(self) -> tuple[str, ...]:
-        return self.policy.gitlab.approvers_of(self.source.repo)
+        return self.policy.gitlab.approvers_of(self.source.repo, self.source.project)
 
     @property
     def heading(self) -> str:

@@ -233,7 +233,8 @@ class Issuable:
 
     def _add(self, discussion, user, body, **kind):
         now = self.gitlab.clock.now()
-        discussion.notes.append(Note(self.gitlab.next_id(), user, body, now, now, discussion, **kind))
+        touched = now + 0.139  # as in recordings of notes that nobody edited
+        discussion.notes.append(Note(self.gitlab.next_id(), user, body, now, touched, discussion, **kind))
         # GitLab throttles this, so `updated_after` can miss a note.
         if now - self.updated_at > TOUCH_INTERVAL:
             self.touch()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(slots=True)
 class Settings:
     description: str | None = None
+    visibility: str = "private"  # Only reported: every project is for its members alone.
     archived: bool = False
     autoclose_referenced_issues: bool = True
 

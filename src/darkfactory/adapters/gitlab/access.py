@@ -1,6 +1,7 @@
 """Where GitLab is, and the credentials that open it."""
 
 import os
+import re
 from base64 import b64encode
 from typing import Self
 from urllib.parse import unquote, urlsplit
@@ -23,8 +24,8 @@ class GitLabAccess(Contract):
     ca_file: str | None = None
     """A PEM bundle, for a server with a private certificate authority."""
     timeout_seconds: PositiveFloat = 30
-    requests_per_minute: PositiveInt = 90
-    """For all runs together."""
+    requests_per_minute: PositiveInt = 80
+    """For all runs together. GitLab.com's free tier allows 100, and 5,000 an hour."""
     poll_seconds: PositiveFloat = 30
     """How often to look at a pipeline, and at a waiting run's issue and merge request."""
 
@@ -57,9 +58,9 @@ class GitLabAccess(Contract):
         if self.url is None:
             return None
         root = urlsplit(self.url)
-        for prefix in (f"git@{root.hostname}:", f"ssh://git@{root.hostname}/"):
-            if address.startswith(prefix):
-                return address.removeprefix(prefix).strip("/").removesuffix(".git")
+        host = re.escape(root.hostname or "")
+        if ssh := re.fullmatch(rf"(?:git@{host}:|ssh://git@{host}(?::\d+)?/)(.*)", address, re.IGNORECASE):
+            return ssh[1].strip("/").removesuffix(".git")
         if "@" in address or not address.lower().startswith("http") or origin(address) != origin(self.url):
             return None
         path = unquote(urlsplit(address).path)

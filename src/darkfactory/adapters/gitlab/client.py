@@ -1,5 +1,6 @@
 """python-gitlab, held to one origin and one request budget, with its errors as the factory's own."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,18 +10,20 @@ import requests
 from pydantic import SecretStr
 
 from darkfactory.adapters.gitlab.access import GitLabAccess, origin
-from darkfactory.adapters.gitlab.pace import Pace
+from darkfactory.adapters.gitlab.pace import Pace, pause
 from darkfactory.core.errors import Cause, Failure
 
 LAG_POLLS = 4
 """How many poll intervals GitLab gets to catch up with itself, before the step backs off and starts again."""
+HOW_TO_CONNECT = "Set GITLAB_URL and GITLAB_TOKEN, or save a Dark Factory GitLab block."
 Found = TypeVar("Found")
 
 
 class Refusal(Failure):
     def __init__(self, status: int, what: str, said: object, retry_after: float = 0) -> None:
         self.status, self.said = status, str(said)[:500]
-        busy = status in (408, 429) or status >= 500 or (status == 409 and "lock" in self.said.lower())
+        contended = status == 409 and bool(re.search("resource lock|in progress", self.said, re.IGNORECASE))
+        busy = status in (408, 429) or status >= 500 or contended
         cause: Cause = "transient" if busy else "configuration"
         fix = {
             401: " Check that the token is current, and may do this.",
@@ -35,9 +38,9 @@ class Refusal(Failure):
 class _OneOrigin(requests.Session):
     """Redirects and links to further pages would otherwise take the token wherever they lead."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, pace: Pace | None) -> None:
         super().__init__()
-        self._url = url
+        self._url, self._pace = url, pace
         self.retry_after = 0.0
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
@@ -45,6 +48,8 @@ class _OneOrigin(requests.Session):
             raise Failure(
                 "configuration", f"{self._url} points to another server. Use GitLab's present address."
             )
+        if self._pace:
+            self._pace.take()
         response = super().send(request, **options)
         wait = response.headers.get("Retry-After", "")
         self.retry_after = float(wait) if wait.isdigit() else 60.0 * (response.status_code == 429)
@@ -55,8 +60,9 @@ class Client(gitlab.Gitlab):
     """Never repeats a request by itself: a write may have taken effect, so its caller must look first."""
 
     def __init__(self, access: GitLabAccess, token: SecretStr | None, pace: Pace | None = None) -> None:
-        assert access.url
-        self._pace, self._one_origin = pace, _OneOrigin(access.url)
+        if access.url is None:
+            raise Failure("configuration", f"There is no GitLab to ask. {HOW_TO_CONNECT}")
+        self._one_origin = _OneOrigin(access.url, pace)
         super().__init__(
             access.url,
             private_token=token.get_secret_value() if token else None,
@@ -69,8 +75,6 @@ class Client(gitlab.Gitlab):
 
     def http_request(self, verb: str, path: str, *args: Any, **options: Any) -> requests.Response:
         what = f"{verb.upper()} {path.removeprefix(self.api_url).partition('?')[0]}"
-        if self._pace:
-            self._pace.take()
         options["obey_rate_limit"] = False
         try:
             return super().http_request(verb, path, *args, **options)
@@ -95,6 +99,11 @@ class Client(gitlab.Gitlab):
             raise Failure("configuration", f"GitLab's ca_file cannot be read: {error}") from None
 
 
+class Lagging(Failure):
+    def __init__(self, what: str) -> None:
+        super().__init__("transient", f"GitLab is not ready yet: {what}.")
+
+
 def unless_missing(read: Callable[[], Found]) -> Found | None:
     try:
         return read()
@@ -106,10 +115,10 @@ def unless_missing(read: Callable[[], Found]) -> Found | None:
 
 def caught_up(look: Callable[[], Found | None], poll_seconds: float, what: str) -> Found:
     """GitLab does much of its work after it has answered."""
-    deadline, pause = time.monotonic() + LAG_POLLS * poll_seconds, poll_seconds / 30
+    deadline, seconds = time.monotonic() + LAG_POLLS * poll_seconds, poll_seconds / 30
     while (found := look()) is None:
         if time.monotonic() > deadline:
-            raise Failure("transient", f"GitLab is not ready yet: {what}.")
-        time.sleep(pause)
-        pause = min(2 * pause, poll_seconds)
+            raise Lagging(what)
+        pause(seconds)
+        seconds = min(2 * seconds, poll_seconds)
     return found

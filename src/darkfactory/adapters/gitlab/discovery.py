@@ -57,14 +57,15 @@ def labelled_issues(client: Client, path: str, label: str) -> Iterator[LabelledI
         yield LabelledIssue(issue.references["full"].rpartition("#")[0], issue.project_id, issue.iid)
 
 
-def labeller(client: Client, issue: LabelledIssue, label: str) -> int | None:
-    """Who last put the label on."""
+def labeller(client: Client, issue: LabelledIssue, label: str) -> tuple[int, str] | None:
+    """The id and the name of whoever last put the label on."""
     events = (
         client.projects.get(issue.project_id, lazy=True).issues.get(issue.iid, lazy=True).resourcelabelevents
     )
     adding = [
         event
         for event in events.list(iterator=True)
-        if event.action == "add" and (event.label or {}).get("name") == label and event.user
+        if event.action == "add" and (event.label or {}).get("name") == label
     ]
-    return int(max(adding, key=lambda event: event.id).user["id"]) if adding else None
+    user = max(adding, key=lambda event: event.id).user if adding else None
+    return (user["id"], user["username"]) if user else None

@@ -3,8 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from gitlab.v4.objects import Project
+from gitlab.v4.objects import Project, ProjectMergeRequest
 from pydantic import SecretStr
 
 from darkfactory.adapters.forge.local import LocalForge
@@ -12,7 +13,8 @@ from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Landed
 from darkfactory.adapters.forge.remote import BRANCHES
 from darkfactory.adapters.git.command import Git, ref_safe
 from darkfactory.adapters.gitlab.access import GitLabAccess
-from darkfactory.adapters.gitlab.client import Client, caught_up, unless_missing
+from darkfactory.adapters.gitlab.client import HOW_TO_CONNECT, Client, Lagging, caught_up
+from darkfactory.adapters.gitlab.members import Members
 from darkfactory.adapters.gitlab.merge_requests import MergeRequests, NotMergeable, Route, landed_commit
 from darkfactory.adapters.gitlab.pace import Pace
 from darkfactory.adapters.gitlab.pipelines import Pipelines
@@ -21,7 +23,7 @@ from darkfactory.adapters.gitlab.threads import Thread
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import GITLAB
 
-DEVELOPER = 30
+_SURVIVES_A_REBASE = "--format=%at %ae %s"
 
 
 class GitLabForge(LocalForge):
@@ -40,8 +42,7 @@ class GitLabForge(LocalForge):
     @cached_property
     def path(self) -> str:
         if (path := self.access.path_of(self.url)) is None or self.access.token is None:
-            fix = "Set GITLAB_URL and GITLAB_TOKEN for it, or save a Dark Factory GitLab block."
-            raise Failure("configuration", f"There are no credentials for {self.url}. {fix}")
+            raise Failure("configuration", f"There are no credentials for {self.url}. {HOW_TO_CONNECT}")
         return path
 
     @cached_property
@@ -73,9 +74,13 @@ class GitLabForge(LocalForge):
     def request_thread(self, iid: int) -> Thread:
         return Thread(self.project.mergerequests.get(iid, lazy=True), int(self.bot["id"]))
 
-    def may_direct(self, user_id: int) -> bool:
-        member = unless_missing(lambda: self.project.members_all.get(user_id))
-        return bool(member and member.access_level >= DEVELOPER and member.state == "active")
+    @cached_property
+    def members(self) -> Members:
+        return Members(self.project)
+
+    def is_private(self) -> bool:
+        """Only members who may read confidential issues can then read its code and merge requests."""
+        return bool(self._client.projects.get(self.path).visibility == "private")
 
     def requires_ci(self) -> bool:
         """As `runs_ci` last saw it."""
@@ -99,8 +104,13 @@ class GitLabForge(LocalForge):
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         """As the bot, which push rules may demand."""
-        email = self.bot.get("commit_email") or self.bot.get("email") or self.bot["public_email"]
+        unlisted = f"{self.bot['id']}-{self.bot['username']}@users.noreply.{urlsplit(self.url).hostname}"
+        email = self.bot.get("commit_email") or self.bot.get("email") or unlisted
         return self.clone.commit(tree, parents, as_text(message, "commit"), author=(self.bot["name"], email))
+
+    def land(self, branch: str, commit: str, expected_base: str) -> Blocked:
+        """A push would go round the project's approvals and pipelines."""
+        return Blocked(f"In GitLab, {branch} changes only through a merge request.")
 
     def merge(
         self, iid: int, route: Route, head: str, onto: str, message: str, *, as_merger: bool = False
@@ -113,36 +123,51 @@ class GitLabForge(LocalForge):
             )
             requests = MergeRequests(project, int(self.bot["id"]), self.access.poll_seconds)
 
+        doubt: Blocked | None = None
+
         def attempt() -> Landed | BaseMoved | Blocked | None:
-            source, target = self.head(route.source), self.fetch(route.target)
+            nonlocal doubt
+            source, target, doubt = self.head(route.source), self.fetch(route.target), None
             if (source, target) != (head, onto):
-                request = requests.get(iid)
-                if request.state == "merged":
-                    return self.landing_of(iid, route.target, onto)
+                if (request := requests.get(iid)).state == "merged":
+                    return self.landing_of(request, route.target, onto)
                 return None if request.state == "locked" else BaseMoved(target)
-            return (
-                self.landing_of(iid, route.target, onto)
-                if requests.merge(iid, route, head, message)
-                else None
-            )
+            try:
+                merged = requests.merge(iid, route, head, message)
+            except NotMergeable as refusal:
+                doubt = Blocked(str(refusal))
+                return None if refusal.may_pass else doubt
+            return self.landing_of(merged, route.target, onto) if merged else None
 
         try:
             return caught_up(attempt, self.access.poll_seconds, f"!{iid} cannot be merged yet")
-        except NotMergeable as refusal:
-            return Blocked(str(refusal))
+        except Lagging:
+            if doubt:
+                return doubt
+            raise
 
-    def landing_of(self, iid: int, branch: str, onto: str) -> Landed:
-        """The commit that a merged request put on `branch`, as git shows it."""
-        request = self.merge_requests.get(iid)
+    def landing_of(self, request: ProjectMergeRequest, branch: str, onto: str) -> Landed:
+        """The commit that a merged request put on `branch`, as git shows it. `onto` was there before."""
         if request.target_branch != branch:
             raise Failure(
                 "configuration", f"{request.web_url} was merged into {request.target_branch}, not {branch}."
             )
-        tip = self.fetch(branch)
-        history = self.clone.git.line("rev-list", tip, f"^{onto}").split()
-        named = next((each for each in (landed_commit(request), request.sha) if each in history), None)
-        # No field names a fast-forward that GitLab rebased by itself. The tip is then all there is.
-        return Landed(named or tip)
+        tip, named = self.fetch(branch), landed_commit(request) or request.sha
+        if named and self.clone.find(named) and self.clone.contains(tip, named):
+            return Landed(named)
+        if tip == onto:
+            raise Lagging(f"{branch} does not show the merge of !{request.iid}")
+        # If the branch has been rewritten since, its tip is what callers must compare with what they tested.
+        return Landed(self._rebased(request.sha, tip, onto) or tip)
+
+    def _rebased(self, head: str | None, tip: str, onto: str) -> str | None:
+        """No field names a fast-forward that GitLab rebased by itself."""
+        if not head or not self.clone.find(head):
+            return None
+        git = self.clone.git
+        wanted = git.line("log", "-1", _SURVIVES_A_REBASE, head)
+        history = git.line("log", f"{_SURVIVES_A_REBASE} %H", tip, f"^{onto}").split("\n")
+        return next((line[-40:] for line in history if line[:-41] == wanted), None)
 
     def _ref(self, name: str) -> str:
         return BRANCHES + ref_safe(name)

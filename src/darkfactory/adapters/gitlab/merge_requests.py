@@ -1,6 +1,6 @@
 """Opening and merging merge requests. After any doubt one is read again, so no write is repeated blind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +11,8 @@ from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.core.errors import Failure
 
 _SETTLING = ("preparing", "unchecked", "checking", "approvals_syncing", "ci_still_running")
+_AMBIGUOUS = ("ci_must_pass", "commits_status")
+"""A blocker, or else a pipeline or a diff that GitLab has yet to link to the request."""
 _BLOCKERS = {
     "ci_must_pass": "the project requires a successful pipeline, and this head has none",
     "not_approved": "it needs approvals",
@@ -24,6 +26,10 @@ _BLOCKERS = {
 
 class NotMergeable(Exception):
     """GitLab will not merge it as it stands. The message says why."""
+
+    def __init__(self, reason: str, *, may_pass: bool = False) -> None:
+        super().__init__(reason)
+        self.may_pass = may_pass
 
 
 @dataclass(frozen=True)
@@ -41,12 +47,16 @@ class MergeRequests:
     def get(self, iid: int) -> ProjectMergeRequest:
         return self._project.mergerequests.get(iid)
 
-    def find(self, route: Route, head: str | None = None) -> ProjectMergeRequest | None:
+    def _from(self, branch: str, state: str) -> Iterator[ProjectMergeRequest]:
+        """The bot's own, each read afresh: a list's entries may be hours old."""
+        for each in self._project.mergerequests.list(source_branch=branch, state=state, iterator=True):
+            if each.author["id"] == self._bot_id and each.source_project_id == each.target_project_id:
+                yield self.get(each.iid)
+
+    def find(self, route: Route, head: str) -> ProjectMergeRequest | None:
         """The open one, or else the one that merged `head`. GitLab itself refuses only an open duplicate."""
-        listed = self._project.mergerequests.list(source_branch=route.source, state="all", iterator=True)
-        for each in listed:
-            ours = each.author["id"] == self._bot_id and each.source_project_id == each.target_project_id
-            if ours and (each.state in ("opened", "locked") or (each.state == "merged" and each.sha == head)):
+        for each in self._from(route.source, "all"):
+            if each.state in ("opened", "locked") or (each.state == "merged" and each.sha == head):
                 return each
         return None
 
@@ -65,14 +75,19 @@ class MergeRequests:
                     return None
                 if refusal.status == 409 and (twin := self.find(route, head)):
                     return twin
+                if refusal.status == 409 and "already exists" in refusal.said:
+                    problem = f"Someone else has opened a merge request from {route.source}. Close it."
+                    raise Failure("configuration", f"{problem} GitLab says: {refusal.said}") from None
                 raise
 
         return self.find(route, head) or caught_up(
             attempt, self._poll_seconds, f"it cannot see {route.source}"
         )
 
-    def rewrite(self, iid: int, title: str, description: str) -> None:
-        self._project.mergerequests.update(iid, {"title": title, "description": description})
+    def rewrite(self, request: ProjectMergeRequest, **fields: str) -> None:
+        """`fields` have been through `as_text`."""
+        if request.state == "opened" and any(request.attributes[name] != fields[name] for name in fields):
+            self._project.mergerequests.update(request.iid, fields)
 
     def at_head(self, iid: int, head: str, has_moved: Callable[[], bool]) -> ProjectMergeRequest:
         """Once its stored diff has caught up with a push of ours, or never will."""
@@ -94,7 +109,8 @@ class MergeRequests:
         if request.state == "locked" or request.sha != head or status in _SETTLING:
             return None
         if status != "mergeable":
-            raise NotMergeable(f"GitLab will not merge {request.web_url}: {_BLOCKERS.get(status, status)}.")
+            reason = f"GitLab will not merge {request.web_url}: {_BLOCKERS.get(status, status)}."
+            raise NotMergeable(reason, may_pass=status in _AMBIGUOUS)
         messages = dict.fromkeys(
             ("merge_commit_message", "squash_commit_message"), as_text(message, "commit")
         )
@@ -114,19 +130,24 @@ class MergeRequests:
         request = self.get(iid)
         return request if request.state == "merged" else None
 
-    def close(self, iid: int) -> None:
-        if self.get(iid).state == "opened":
-            self._project.mergerequests.update(iid, {"state_event": "close"})
+    def close_from(self, branch: str) -> None:
+        """By its branch, since a request whose creation was never answered has no known number."""
+        for request in self._from(branch, "opened"):
+            self._project.mergerequests.update(request.iid, {"state_event": "close"})
 
     def _check(self, request: ProjectMergeRequest, route: Route) -> None:
         if request.state == "closed":
             raise NotMergeable(f"{request.web_url} has been closed. Reopen it.")
         if request.source_project_id != request.target_project_id or request.source_branch != route.source:
             raise Failure("configuration", f"{request.web_url} does not come from {route.source}.")
-        if request.target_branch != route.target:
-            raise NotMergeable(
-                f"{request.web_url} now targets {request.target_branch}. Set it back to {route.target}."
-            )
+        if problem := misrouted(request, route):
+            raise NotMergeable(problem)
+
+
+def misrouted(request: ProjectMergeRequest, route: Route) -> str | None:
+    if request.target_branch == route.target:
+        return None
+    return f"{request.web_url} now targets {request.target_branch}. Set it back to {route.target}."
 
 
 def landed_commit(request: ProjectMergeRequest) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gitlab.v4.objects import Project, ProjectMergeRequest
+from requests import RequestException
 
 from darkfactory.adapters.gitlab.client import Refusal, unless_missing
 from darkfactory.core.errors import Failure
@@ -110,9 +111,12 @@ class Pipelines:
         return dict.fromkeys(bridges, elsewhere) or {"pipeline": errors or elsewhere}
 
     def _log(self, job_id: int) -> str:
-        tail = b""
-        for chunk in self._project.jobs.get(job_id, lazy=True).trace(iterator=True, chunk_size=1 << 16):
-            tail = (tail + chunk)[-LOG_BYTES:]
+        job, tail = self._project.jobs.get(job_id, lazy=True), b""
+        try:
+            for chunk in unless_missing(lambda: job.trace(iterator=True, chunk_size=1 << 16)) or ():
+                tail = (tail + chunk)[-LOG_BYTES:]
+        except RequestException:
+            raise Failure("transient", f"The connection broke during the log of job {job_id}.") from None
         return _TERMINAL_CODES.sub("", tail.decode(errors="replace"))
 
 

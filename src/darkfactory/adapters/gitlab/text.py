@@ -10,14 +10,15 @@ Place = Literal["title", "body", "commit"]
 _LIMITS = {"title": 240, "body": 240_000, "commit": 20_000}
 """In characters, such that any text stays within GitLab's limits in bytes."""
 _CUT = "\n\n… The rest is too long for GitLab: see the run in Prefect."
+# GitLab's patterns take only ASCII for a word's characters.
 # A zero-width space leaves the text reading the same, in code blocks too, and GitLab no longer matches it.
 _QUICK_ACTION = re.compile(r"^([ \t]*)(?=/)", re.MULTILINE)
-_MENTION = re.compile(r"(?<!\w)@(?=[\w\\&])|(?<=_)@(?=\w)|&(?=#\w+;|commat;|sol;)")
+_MENTION = re.compile(r"(?<!\w)@(?=[\w\\&])|(?<=_)@(?=\w)|&(?=#\w+;|commat;|sol;)", re.ASCII)
 _CLOSING = re.compile(
     r"\b((?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?)"
     r"(?=\s+(?:issues?\s+)?(?:[\w./-]*#\d|GL-\d|\[issue:|https?://\S+/(?:issues|work_items)/\d"
     r"|(?!FR-|AC-)(?-i:[A-Z][A-Z0-9_]+)-\d))",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _SKIPS_CI = re.compile(r"\[(ci[ _-]skip|skip[ _-]ci)\]", re.IGNORECASE)
 _MAKES_DRAFT = re.compile(

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from gitlab.v4.objects import ProjectIssue, ProjectMergeRequest
 
-from darkfactory.adapters.gitlab.client import Refusal
+from darkfactory.adapters.gitlab.client import Refusal, unless_missing
 from darkfactory.adapters.gitlab.text import as_text
 
 _MARKER = re.compile(r"\A<!-- darkfactory (\S+) -->")
+_SETTLING = timedelta(seconds=2)
+"""GitLab itself touches a new note a moment after it is made."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,23 @@ class Note:
     place: str
     """`path:line`, for a comment on the diff."""
     edited: bool
+    internal: bool
     open: bool
     """It is part of a thread that has yet to be resolved."""
+
+    @property
+    def owner(self) -> str:
+        """The run that posted it."""
+        return (self.key or "").partition("/")[0]
+
+    @property
+    def asking(self) -> str:
+        """The id of the asking that it shows."""
+        return (self.key or "").partition("/asking/")[2]
+
+    @property
+    def is_answer(self) -> bool:
+        return "/answer/" in (self.key or "")
 
 
 def marked(key: str, text: str, own_words: str = "") -> str:
@@ -38,8 +56,8 @@ def marked(key: str, text: str, own_words: str = "") -> str:
 def _closed(markdown: str) -> str:
     """A code block left open would swallow what the control plane adds after it."""
     fence = ""
-    for marks, rest in re.findall(r"^(`{3,}|~{3,})(.*)$", markdown, re.MULTILINE):
-        if not fence and "`" not in rest:
+    for marks, rest in re.findall(r"^ {0,3}(`{3,}|~{3,})(.*)$", markdown, re.MULTILINE):
+        if not fence and (marks[0] == "~" or "`" not in rest):
             fence = marks
         elif fence and marks.startswith(fence) and not rest.strip():
             fence = ""
@@ -68,6 +86,7 @@ class Thread:
         author, position = note["author"], note.get("position") or {}
         marker = _MARKER.match(note["body"]) if author["id"] == self._bot_id else None
         line = position.get("new_line") or position.get("old_line")
+        created, updated = (datetime.fromisoformat(note[name]) for name in ("created_at", "updated_at"))
         return Note(
             id=note["id"],
             author_id=author["id"],
@@ -76,9 +95,13 @@ class Thread:
             key=marker[1] if marker else None,
             discussion=discussion,
             place=f"{position['new_path']}:{line}" if line else "",
-            edited=note["updated_at"] != note["created_at"],
+            edited=updated - created > _SETTLING,
+            internal=bool(note.get("internal") or note.get("confidential")),
             open=bool(note.get("resolvable") and not note.get("resolved")),
         )
+
+    def exists(self) -> bool:
+        return unless_missing(lambda: self.notes) is not None
 
     def find(self, key: str) -> Note | None:
         return next((note for note in self.notes if note.key == key), None)

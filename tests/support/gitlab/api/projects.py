@@ -35,7 +35,7 @@ def _project(project, user):
         "http_url_to_repo": project.http_url,
         "ssh_url_to_repo": f"git@127.0.0.1:{project.path}.git",
         "last_activity_at": stamp(project.created_at),
-        "visibility": "private",
+        "visibility": settings.visibility,
         "topics": [],
         "avatar_url": None,
         "marked_for_deletion_on": None,
