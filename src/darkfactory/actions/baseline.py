@@ -37,7 +37,7 @@ def survey(workspace: Workspace, commit: str, commands: Sequence[str]) -> Baseli
     if uat:
         try:
             with running(workspace, commit):
-                application = Check(command=uat.start, verdict="passed")
+                application = Check(command=uat.start or uat.seed, verdict="passed")
         except Broken as broken:
             application = broken.check
         dirtied.update(checkout.dirty())

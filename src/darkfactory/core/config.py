@@ -15,7 +15,7 @@ CONFIG_FILE = "darkfactory.toml"
 MAX_CONFIG_BYTES = 100_000
 _KEYS = (
     "It takes the lists setup, build, checks, reports and docs, and below them the tables [env], "
-    "[services.NAME] (start, ready) and [uat] (seed, start, health)."
+    "[services.NAME] (start, ready) and [uat] (seed, start, health, actors)."
 )
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$")]
@@ -69,10 +69,12 @@ class Service(Contract):
 class Uat(Contract):
     seed: Passable = ""
     """Creates the schema and any example data, before the application starts."""
-    start: Command
-    """Serves the application in the foreground on 127.0.0.1:$PORT."""
+    start: Command | None = None
+    """Serves the application in the foreground on 127.0.0.1:$PORT. Leave out if it has no pages or API."""
     health: Annotated[str, StringConstraints(pattern=r"^/[!-~]*$")] = "/"
     """A path that answers below 400 once it is up."""
+    actors: Annotated[tuple[Name, ...], BeforeValidator(_a_list)] = ()
+    """Accounts that `seed` creates, each with the password in $UAT_PASSWORD_<NAME>."""
 
 
 class Config(Contract):
@@ -91,7 +93,7 @@ class Config(Contract):
     services: dict[Name, Service] = Field(default_factory=dict)
     """Databases and the like, by name, started before the checks and the application."""
     uat: Uat | None = None
-    """Leave out only when there is no web application."""
+    """Leave out only when there is no application or command for a person to use."""
 
     @property
     def toml(self) -> str:

@@ -35,9 +35,18 @@ class Sandbox:
     _processes: list[Process] = field(default_factory=list)
 
     def run(
-        self, command: str, *, timeout: float, folder: str = "", env: Mapping[str, str] | None = None
+        self,
+        command: str,
+        *,
+        timeout: float,
+        folder: str = "",
+        env: Mapping[str, str] | None = None,
+        store: bool = True,
     ) -> Outcome:
-        """Run a command in a fresh shell with no input. Nothing that it starts outlives it."""
+        """Run a command in a fresh shell with no input. Nothing that it starts outlives it.
+
+        With `store`, an output that is too long to return is kept whole as evidence.
+        """
         started = time.monotonic()
         running = self._launch(command, folder, env, lasting=False)
         excerpt = Excerpt()
@@ -55,7 +64,7 @@ class Sandbox:
             finally:
                 running.kill()
             seconds = time.monotonic() - started
-            stored = self._evidence.put(whole) if excerpt.shortened else None
+            stored = self._evidence.put(whole) if store and excerpt.shortened else None
         return Outcome(
             exit_code=exit_code, ending=ending, output=excerpt.text(), stored=stored, seconds=seconds
         )
