@@ -78,7 +78,8 @@ class Meter:
                 self._calls = {call["id"]: describe(call) for call in tool_calls(entry)}
                 self.repeats += bool(self._calls)
             case "result":
-                self._observe(hash((self._calls.get(entry["id"]), _NOISE.sub("", entry["text"]))))
+                answer = _NOISE.sub("", entry["text"]), entry.get("picture")
+                self._observe(hash((self._calls.get(entry["id"]), answer)))
 
     def _observe(self, outcome: int) -> None:
         if outcome not in self._seen_in_copy:

@@ -13,7 +13,7 @@ from darkfactory.agents.limits import WARN_AFTER_REPEATS, Meter
 from darkfactory.agents.recall import recall_tool
 from darkfactory.agents.recap import Quoting, recap
 from darkfactory.agents.roles import system_prompt
-from darkfactory.agents.tools import Refused, Tool
+from darkfactory.agents.tools import Picture, Refused, Tool
 from darkfactory.agents.transcript import BYTES_PER_TOKEN, Call, Transcript, result_of
 from darkfactory.core.contract import digest, explain
 from darkfactory.core.errors import Failure, InputError
@@ -48,7 +48,8 @@ class Agent:
         self._definitions = [tool.definition() for tool in tools]
         self._system = system_prompt(job.role)
         self._fingerprint = digest(self._system, self._definitions, runtime.settings.model)
-        self._transcript = Transcript(conversation, len(encode([self._system, self._definitions])))
+        preamble = encode([self._system, self._definitions])
+        self._transcript = Transcript(conversation, runtime.evidence, len(preamble))
         self._meter = Meter(runtime.settings)
         self._as_sent: dict[str, Call] = {}
         """The calls of the latest reply in this process, before masking."""
@@ -167,4 +168,7 @@ class Agent:
             return result_of(call, str(error), error=True)
         if isinstance(output, str):
             return result_of(call, output, error=False)
+        if isinstance(output, Picture):
+            stored = self._runtime.evidence.put(output.png)
+            return result_of(call, output.text, error=False) | {"picture": stored}
         return result_of(call, "Received.", error=False) | {"accepted": output.model_dump()}

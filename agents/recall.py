@@ -7,7 +7,8 @@ from typing import IO, Annotated
 from pydantic import NonNegativeInt, StringConstraints
 
 from darkfactory.adapters.evidence import Evidence
-from darkfactory.agents.tools import PAGE, Refused, Tool
+from darkfactory.agents.pictures import stored_picture
+from darkfactory.agents.tools import PAGE, Picture, Refused, Tool
 from darkfactory.agents.transcript import text_of
 from darkfactory.core.contract import Contract
 from darkfactory.ledger.conversations import Conversation, Entry
@@ -33,11 +34,16 @@ class Recall(Contract):
 def recall_tool(
     conversation: Conversation, evidence: Evidence, sections: Callable[[], Mapping[str, str]]
 ) -> Tool[Recall]:
-    def recall(asked: Recall) -> str:
+    def recall(asked: Recall) -> str | Picture:
         if asked.output:
             return _output(evidence, asked.output, asked.find, asked.offset)
         text = _section(asked.section, sections()) if asked.section else _said(asked, conversation.entries)
-        return text[asked.offset : asked.offset + PAGE] + _more(asked.offset, len(text))
+        page = text[asked.offset : asked.offset + PAGE] + _more(asked.offset, len(text))
+        if asked.message and not (asked.section or asked.find):
+            name = conversation.entries[asked.message - 1].get("picture")
+            if name and (png := stored_picture(evidence, name)):
+                return Picture(png, page)
+        return page
 
     description = "Only needed when a message says that something was left out: returns it exactly."
     return Tool("retrieve_context", description, Recall, recall)

@@ -25,7 +25,7 @@ _REJECTED = (
 def recap(transcript: Transcript, quoting: Quoting, room: int) -> str:
     """Takes about `room` characters, besides the notes that still stand, which are given whole."""
     told = [(n, entry) for n, entry in enumerate(transcript.entries, 1) if entry["kind"] != "opening"]
-    told = [(n, entry) for n, entry in told if entry.get("text") or entry.get("content")]
+    told = [(n, entry) for n, entry in told if any(map(entry.get, ("text", "content", "picture")))]
     answered = max((n for n, entry in told if "accepted" in entry), default=0)
     standing = [entry["text"] for n, entry in told if entry["kind"] == "note" and n > answered]
 
@@ -45,4 +45,5 @@ def recap(transcript: Transcript, quoting: Quoting, room: int) -> str:
 def _gist(entry: Entry, quoting: Quoting) -> str:
     if quoting == "nothing" or (quoting == "no results" and entry["kind"] == "result"):
         return "…"
-    return " ".join(text_of(entry)[: 4 * GIST].split())[:GIST]
+    gist = " ".join(text_of(entry)[: 4 * GIST].split())[:GIST]
+    return f"(with a picture) {gist}" if "picture" in entry else gist

@@ -23,12 +23,20 @@ def refuse_if(problems: list[str]) -> None:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """A tool's answer that the model sees as an image, after the text."""
+
+    png: bytes
+    text: str
+
+
+@dataclass(frozen=True)
 class Tool(Generic[Params]):
     name: str
     description: str
     params: type[Params]
-    run: Callable[[Params], str | Contract]
-    """Text goes back to the model. A contract is the role's result, and ends its turn."""
+    run: Callable[[Params], str | Picture | Contract]
+    """Text or a picture goes back to the model. A contract is the role's result, and ends its turn."""
     repeatable: bool = True
     """Safe to run again after a crash."""
     final: bool = False

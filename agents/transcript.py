@@ -7,14 +7,16 @@ note       a person's or a judge's word, which begins a new invocation
 prod       the loop's own word
 reply      what the model said; `discarded` if it must not be sent back
 began      a tool call that is unsafe to repeat has started
-result     of a tool call; `accepted` holds the role's result
+result     of a tool call; `accepted` holds the role's result, and `picture` names a PNG in the evidence
 """
 
 import json
 from itertools import takewhile
 from typing import Any
 
+from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.model.client import encode
+from darkfactory.agents.pictures import Album
 from darkfactory.agents.tools import PAGE
 from darkfactory.core.markup import clip
 from darkfactory.ledger.conversations import Conversation, Entry, Receipt
@@ -27,10 +29,11 @@ LONGEST_RESULT = 2 * PAGE
 
 
 class Transcript:
-    def __init__(self, conversation: Conversation, preamble_bytes: int) -> None:
+    def __init__(self, conversation: Conversation, evidence: Evidence, preamble_bytes: int) -> None:
         """`preamble_bytes` is the size of the system prompt and the tools."""
         self.conversation = conversation
         self.preamble_bytes = preamble_bytes
+        self._album = Album(evidence)
         self._encoded: list[bytes] = []
         self._unsent: list[dict[str, Any]] = []
         self._measured_tokens = 0
@@ -43,6 +46,9 @@ class Transcript:
         """The entries of this invocation."""
         self.accepted: dict[str, Any] | None = None
         """The result of this invocation."""
+        openings = (number for number, entry in enumerate(self.entries, 1) if entry["kind"] == "opening")
+        self._resumed_copy = max(openings, default=0)
+        """The pictures before this entry are never sent again, so they are not read."""
         for number, entry in enumerate(self.entries, 1):
             self._take(entry, number)
 
@@ -94,6 +100,7 @@ class Transcript:
             case "opening":
                 self.opening, self.spent, self._encoded, self._unsent = entry, False, [], []
                 self._measured_tokens, self._unmeasured_bytes = 0, self.preamble_bytes
+                self._album.clear()
                 self._queue({"type": "text", "text": entry["text"]})
             case "note":
                 self.invocation, self.current, self.accepted = entry["id"], [], None
@@ -102,7 +109,9 @@ class Transcript:
                 self._queue({"type": "text", "text": entry["text"]})
             case "result":
                 self.accepted = entry.get("accepted", self.accepted)
-                self._queue(_result_block(entry, number))
+                self._queue(block := _result_block(entry, number))
+                if "picture" in entry and number > self._resumed_copy:
+                    self._illustrate(block, entry["picture"])
             case "reply":
                 reply = encode({"role": "assistant", "content": entry["content"]})
                 self._encoded += [self._next_message(), reply]
@@ -115,9 +124,15 @@ class Transcript:
         self._unsent.append(block)
         self._unmeasured_bytes += len(encode(block))
 
+    def _illustrate(self, result: dict[str, Any], picture: str) -> None:
+        block, tokens = self._album.add(picture)
+        result["content"] = [{"type": "text", "text": result["content"]}, block]
+        self._unmeasured_bytes += tokens * BYTES_PER_TOKEN
+        self.spent |= self._album.overfull
+
 
 def _result_block(entry: Entry, number: int) -> dict[str, Any]:
-    text = entry["text"] or "(no output)"
+    text = entry["text"] if entry["text"].strip() else "(no output)"
     if len(text) > LONGEST_RESULT:
         text = f"{clip(text, PAGE)}\n[retrieve_context has all of it, as message {number}]"
     block = {"type": "tool_result", "tool_use_id": entry["id"], "content": text}

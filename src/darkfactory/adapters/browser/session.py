@@ -1,6 +1,6 @@
 """What callers hold: a browser, and in it one visitor at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -42,6 +42,9 @@ class Session:
             screenshot=self._evidence.put(picture) if picture else None,
         )
 
+    def screenshot(self) -> bytes:
+        return self._chromium.call(self._player.last_page, _HOUSEKEEPING_SECONDS)[1] or b""
+
 
 class Browser:
     def __init__(self, chromium: Chromium, evidence: Evidence) -> None:
@@ -49,13 +52,23 @@ class Browser:
         self._evidence = evidence
 
     @contextmanager
-    def session(self, base_url: str, *, patience: float = 5) -> Iterator[Session]:
+    def session(
+        self,
+        base_url: str | None,
+        *,
+        patience: float = 5,
+        origins: Collection[str] = (),
+        passwords: Mapping[str, str] = {},
+        command: Callable[[str], tuple[int, str]] | None = None,
+        trace: bool = False,
+    ) -> Iterator[Session]:
         """A visitor with no cookies, who can reach nothing but `base_url`.
 
         A step waits `patience` seconds for what it needs; a page has longer to load.
         """
         from darkfactory.adapters.browser.player import Player
 
+        assert base_url is not None
         player = self._chromium.call(
             lambda: Player(self._chromium.new_context(base_url), self._chromium.http, base_url, patience),
             _HOUSEKEEPING_SECONDS,
