@@ -15,6 +15,7 @@ from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace
 from darkfactory.adapters.model.access import ModelAccess
+from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.core.contract import explain
 from darkfactory.core.errors import InputError
@@ -61,6 +62,14 @@ def operator_from_environment() -> Operator:
     return Operator(found.policy, found.sandbox, model, gitlab)
 
 
+def _storage() -> Objects | None:
+    location = os.environ.get("DARKFACTORY_STORAGE", "").strip()
+    try:
+        return open_objects(location) if location else None
+    except InputError as error:
+        raise InputError(f"DARKFACTORY_STORAGE is wrong: {error} Correct it, or unset it.") from None
+
+
 class Home:
     def __init__(self, path: Path | None = None) -> None:
         chosen = path or os.environ.get("DARKFACTORY_HOME") or user_data_path("darkfactory")
@@ -71,7 +80,9 @@ class Home:
         except OSError as error:
             problem = f"{self.path} cannot be used: {error.strerror}."
             raise InputError(f"{problem} Set DARKFACTORY_HOME to a folder of your own.") from None
-        self.evidence = Evidence(self.path / "evidence")
+        self.storage = _storage()
+        """What several machines share. None if all stays in this folder."""
+        self.evidence = Evidence(self.path / "evidence", self.storage and self.storage.under("evidence"))
         self.setups = self.path / "setups"
         self.results = self.path / "results"
         self._forges: dict[str, LocalForge] = {}
