@@ -68,3 +68,32 @@ class CallRow(Table, table=True):
     cache_write: int = 0
     cache_read: int = 0
     output: int = 0
+
+
+class TurnRow(Table, table=True):
+    """A place in the queue for something that runs share. It lapses with the lease of that epoch."""
+
+    __tablename__ = "turns"
+    ticket: str = Field(primary_key=True)
+    resource: str
+    number: int
+    run_id: str = Field(foreign_key="runs.id")
+    epoch: int
+    holds: str | None = Field(default=None, unique=True)
+    """The resource, once the turn has come. The database itself then allows no second holder."""
+    kept_until: float | None = None
+    """Set while the holder is between two steps."""
+
+
+class PromotionRow(Table, table=True):
+    """The latest time that the factory set out to put a commit on an environment's branch."""
+
+    __tablename__ = "promotions"
+    repo: str = Field(primary_key=True)
+    branch: str = Field(primary_key=True)
+    sha: str = Field(primary_key=True)
+    at: float
+    owner: str = ""
+    """The run, if the branch is its alone."""
+    history: str = ""
+    """What GitLab had already done with the commit, as JSON."""

@@ -55,3 +55,18 @@ def upgrade() -> None:
         *_required(sa.Integer, "input", "cache_write", "cache_read", "output"),
     )
     op.create_index("ix_calls_run_id", "calls", ["run_id"])
+    op.create_table(
+        "turns",
+        sa.Column("ticket", sa.String, primary_key=True),
+        _run_id(),
+        *_required(sa.String, "resource"),
+        *_required(sa.Integer, "number", "epoch"),
+        sa.Column("holds", sa.String, unique=True),
+        sa.Column("kept_until", sa.Float),
+    )
+    op.create_table(
+        "promotions",
+        *_required(sa.String, "repo", "branch", "sha", "owner", "history"),
+        *_required(sa.Float, "at"),
+        sa.PrimaryKeyConstraint("repo", "branch", "sha"),
+    )
