@@ -13,7 +13,7 @@ from darkfactory.actions.people import decide
 from darkfactory.actions.settings import Home
 from darkfactory.core import dossier
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import Asked, Decided
+from darkfactory.core.facts import NAMING, Asked, Decided
 from darkfactory.core.markup import inert, inline, paragraphs
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.flows.bulletin import artifact_key, tell
@@ -21,6 +21,8 @@ from darkfactory.flows.bulletin import artifact_key, tell
 _COMMENTS = {
     "revise": "To revise, say what should change.",
     "retry": "To retry, add any guidance.",
+    "correct": "To correct, say what the scenario should be.",
+    "reclassify": "To reclassify, say why it is existing behaviour.",
     "waive": "To waive, give the reason.",
     "amend": "To amend, say how the spec should change.",
 }
@@ -74,7 +76,8 @@ def _fields(asking: Asked) -> dict[str, Any]:
     uses = " ".join(_COMMENTS[choice] for choice in asking.choices if choice in _COMMENTS)
     fields["comment"] = _text("Comment", uses or None)
     if asking.waivable:
-        fields["waive"] = _text("What to waive", f"To waive, name any of: {', '.join(asking.waivable)}")
+        verbs = " or ".join(choice for choice in NAMING if choice in asking.choices)
+        fields["waive"] = _text(f"What to {verbs}", f"Name any of: {', '.join(asking.waivable)}")
     if asking.topic == "task":
         fields["commit"] = _text("Your own work", "To retry from your own work, name its branch or commit.")
     fields["name"] = (str, Field(min_length=1, title="Your name"))

@@ -69,4 +69,4 @@ def test_an_application_that_never_started_is_not_blamed_on_the_coder(world, cas
 
 def test_what_a_script_cannot_check_is_told_to_the_approver(world, cast):
     cast.will("tester", script("Hello", unchecked="the colour"))
-    assert "greeted passed (NOT CHECKED: the colour)" in begin(world, WEB).until("merge").text
+    assert "greeted passed (NOT CHECKED: the colour;" in begin(world, WEB).until("merge").text

@@ -22,7 +22,7 @@ def version(farewell):
 
 
 def scenarios(**criteria):
-    story = {"kind": "new", "given": "the page", "when": "I visit", "then": "it speaks"}
+    story = {"kind": "regression", "given": "the page", "when": "I visit", "then": "it speaks"}
     return [
         call("submit_scenarios", scenarios=[story | {"key": k, "criteria": c} for k, c in criteria.items()])
     ]

@@ -103,7 +103,7 @@ class Cast:
     def _usual(self, role, request):
         brief = text_in(request["messages"][0])
         criteria = list(dict.fromkeys(re.findall(r"AC-\d+", brief.rpartition("<criteria_to_cover>")[2])))
-        scenario = {"key": "greeted", "criteria": criteria, "kind": "new"}
+        scenario = {"key": "greeted", "criteria": criteria, "kind": "regression"}
         scenario |= {"given": "the start page", "when": "I visit", "then": "I am greeted"}
         number = len(self.requests[role])
         return {

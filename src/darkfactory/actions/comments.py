@@ -9,7 +9,7 @@ from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.adapters.gitlab.members import MAINTAINER
 from darkfactory.adapters.gitlab.threads import Note, Thread
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Choice, Decided, Directed
+from darkfactory.core.facts import NAMING, Choice, Decided, Directed
 from darkfactory.core.replies import Reply, read_answers, read_reply
 from darkfactory.core.snapshot import Snapshot
 
@@ -66,7 +66,7 @@ def _act(home: Home, run: Snapshot, asking: str | None, note: Note, reply: Reply
     details: dict[str, object] = {"text": text}
     if verb == "answer" and run.asking and run.asking.id == asking:
         details = {"answers": read_answers(run.asking.questions, text)}
-    elif verb == "waive":
+    elif verb in NAMING:
         names, _, reason = text.partition(":")
         details = {"waived": tuple(names.replace(",", " ").split()), "text": reason.strip()}
     decision = Decided(asking=asking, choice=cast(Choice, verb), by=note.author, via="gitlab", origin=origin)
@@ -76,7 +76,7 @@ def _act(home: Home, run: Snapshot, asking: str | None, note: Note, reply: Reply
 def _check(home: Home, run: Snapshot, note: Note, verb: str, thread: Thread) -> None:
     if note.internal:
         raise InputError("That note is internal, and its words would appear where others can read them.")
-    if note.edited and verb in ("answer", "approve", "waive"):
+    if note.edited and verb in ("answer", "approve", *NAMING):
         # A Maintainer can edit anyone's comment, and GitLab keeps the author's name on it.
         raise InputError("That comment has been edited. Write a new one.")
     if not verb and not thread.on_request:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from darkfactory.actions import (
-    acceptance,
     admission,
     baseline,
     coding,
@@ -14,7 +13,9 @@ from darkfactory.actions import (
     planning,
     posting,
     refinement,
+    replaying,
     reviews,
+    testing,
 )
 from darkfactory.actions.context import Context
 from darkfactory.core import actions
@@ -30,8 +31,8 @@ _HANDLERS: dict[type[actions.Action], Callable[[Context, Any], Fact]] = {
     actions.RunBaseline: baseline.run_baseline,
     actions.Gate: gate.run_gate,
     actions.Judge: reviews.judge,
-    actions.WriteScript: acceptance.write_script,
-    actions.Replay: acceptance.replay,
+    actions.WriteScript: testing.write_script,
+    actions.Replay: replaying.replay,
     actions.Adopt: integration.adopt,
     actions.Publish: integration.publish,
     actions.Integrate: integration.integrate,

@@ -70,7 +70,14 @@ def write_scenarios(context: Context, action: WriteScenarios) -> ScenariosWritte
     criteria = [item.id for item in run.spec.criteria]
 
     def opening() -> str:
-        return brief(spec=run.spec.markdown_without(OPEN_ITEMS), criteria_to_cover=", ".join(action.criteria))
+        uat = run.config.uat
+        assert uat
+        return brief(
+            spec=run.spec.markdown_without(OPEN_ITEMS),
+            application="" if uat.start else "It has no pages: the tester runs its commands.",
+            accounts_that_exist=", ".join(uat.actors),
+            criteria_to_cover=", ".join(action.criteria),
+        )
 
     def submit(written: Scenarios) -> Scenarios:
         refuse_if(written.problems(criteria, set(criteria) - set(action.criteria)))

@@ -12,6 +12,7 @@ from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.adapters.git.tree import bare, within
 from darkfactory.agents.reading import relative
 from darkfactory.agents.tools import Refused
+from darkfactory.core.acceptance import uat_objections
 from darkfactory.core.config import matching
 from darkfactory.core.facts import Coded
 from darkfactory.core.installers import MANIFESTS
@@ -21,6 +22,8 @@ from darkfactory.core.results import Work
 def submit(desk: Desk, work: Work) -> Coded:
     context, task = desk.context, desk.task
     work = Work.model_validate_json(context.masker.mask(json.dumps(work.model_dump())))
+    if work.disputes:
+        _check_disputes(desk, work)
     if work.blocked_reason:
         save_work(context.home, context.run, task)
         return Coded(task=task.key, heard=(), work=work, head=None)
@@ -34,6 +37,15 @@ def submit(desk: Desk, work: Work) -> Coded:
     head = head or commit_for(context, task.parents, tree, f"{task.task.title}\n\n{work.summary}")
     keep(context.clone, context.run, task.key, head)
     return Coded(task=task.key, heard=(), work=work, head=head, left_out=left_out)
+
+
+def _check_disputes(desk: Desk, work: Work) -> None:
+    run = desk.context.run
+    failed = [each.id for each in uat_objections(run) if each.id in run.scenarios and desk.task.kind == "fix"]
+    if not (work.blocked_reason and set(work.disputes) <= set(failed)):
+        raise Refused(
+            f"`disputes` needs a blocked_reason, and can name only: {', '.join(failed) or 'nothing'}."
+        )
 
 
 def commit_for(context: Context, parents: tuple[str, ...], tree: str, message: str) -> str:

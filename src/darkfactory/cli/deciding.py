@@ -18,6 +18,8 @@ from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
 Text = Annotated[str, typer.Argument(metavar="TEXT")]
+Named = Annotated[list[str], typer.Argument(metavar="ID...", help="As the escalation names them.")]
+Reason = Annotated[str, typer.Option(help="The final approver sees it.")]
 
 
 class _Open:
@@ -136,12 +138,21 @@ def retry(
 
 
 @commands.command()
-def waive(
-    run_id: RunId,
-    names: Annotated[list[str], typer.Argument(metavar="ID...", help="As the escalation names them.")],
-    reason: Annotated[str, typer.Option(help="The final approver sees it.")],
-    name: Name = None,
+def correct(
+    run_id: RunId, scenario: Annotated[str, typer.Argument(metavar="ID")], text: Text, name: Name = None
 ) -> None:
+    """Say what a failing or disputed scenario should be instead. Its script is written anew."""
+    _Open(run_id, name).decide("correct", waived=(scenario,), text=text)
+
+
+@commands.command()
+def reclassify(run_id: RunId, names: Named, reason: Reason, name: Name = None) -> None:
+    """Count a scenario that passes without the change as a regression test."""
+    _Open(run_id, name).decide("reclassify", waived=tuple(names), text=reason)
+
+
+@commands.command()
+def waive(run_id: RunId, names: Named, reason: Reason, name: Name = None) -> None:
     """Let a named finding, scenario or check pass, for one commit."""
     _Open(run_id, name).decide("waive", waived=tuple(names), text=reason)
 

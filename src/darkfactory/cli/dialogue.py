@@ -6,16 +6,24 @@ from functools import partial
 import typer
 
 from darkfactory.cli.terminal import complain, say, show_markdown
-from darkfactory.core.facts import Asked, Choice, Decided
+from darkfactory.core.facts import NAMING, Asked, Choice, Decided
 from darkfactory.core.markup import inline
 from darkfactory.core.results import Question
 
 _PROMPTS: dict[Choice, str] = {
     "revise": "What should change",
     "amend": "How should the spec change",
+    "correct": "What should it be instead",
+    "reclassify": "Why is it existing behaviour",
     "waive": "Why",
 }
-_ARGUMENTS: dict[Choice, str] = {"revise": " TEXT", "amend": " TEXT", "waive": " ID --reason TEXT"}
+_ARGUMENTS: dict[Choice, str] = {
+    "revise": " TEXT",
+    "amend": " TEXT",
+    "correct": " ID TEXT",
+    "reclassify": " ID --reason TEXT",
+    "waive": " ID --reason TEXT",
+}
 
 
 def present(asking: Asked) -> None:
@@ -56,7 +64,7 @@ def converse(asking: Asked, name: str) -> Decided:
     if asking.questions:
         return decided(choice="answer", answers=ask_questions(asking.questions))
     choice = _ask_choice(asking.choices)
-    waived = typer.prompt(f"Which ({', '.join(asking.waivable)})") if choice == "waive" else ""
+    waived = typer.prompt(f"Which ({', '.join(asking.waivable)})") if choice in NAMING else ""
     text = typer.prompt(_PROMPTS[choice]) if choice in _PROMPTS else ""
     if choice == "retry":
         text = typer.prompt("Any guidance", "", show_default=False)

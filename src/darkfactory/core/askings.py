@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from darkfactory.core import dossier
+from darkfactory.core.acceptance import proves_nothing_new, uat_objections
 from darkfactory.core.actions import Record, Step
 from darkfactory.core.facts import Asked, Choice, Failed, Topic
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
@@ -10,6 +11,8 @@ from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
 from darkfactory.core.verdicts import Objection, attempts_spent, needs_person, objections
 
 _APPROVAL: tuple[Choice, ...] = ("approve", "revise", "reject")
+_ON_SCENARIOS: tuple[Choice, ...] = ("retry", "correct", "reclassify", "waive", "amend", "reject")
+_RULINGS = "Correcting a scenario has its script written anew. A waiver holds until the product changes."
 _CONFIG_ORIGINS = {
     "option": "Given with the request.",
     "repository": "From darkfactory.toml.",
@@ -27,7 +30,16 @@ def _ask(
     choices: tuple[Choice, ...],
     waivable: Sequence[str] = (),
 ) -> Record:
-    offered = {"waive": bool(waivable), "amend": run.frozen}
+    scenarios = [key for key in waivable if key in run.scenarios]
+    not_new = any(
+        key in run.scripts and proves_nothing_new(run.scenarios[key], run.scripts[key]) for key in scenarios
+    )
+    offered = {
+        "correct": bool(scenarios),
+        "reclassify": not_new,
+        "waive": bool(waivable),
+        "amend": run.frozen,
+    }
     asked = Asked(
         id=f"{run.id}-{run.askings + 1}-{topic}",
         topic=topic,
@@ -141,9 +153,23 @@ def _tried(attempt: Attempt) -> str:
 
 def uat(run: Snapshot, failures: Sequence[Objection]) -> Record:
     fixes = sum(task.kind == "fix" for task in run.tasks)
-    text = paragraphs(f"Fixes tried: {fixes}. Retry opens another, with your guidance.", _listed(failures))
-    choices: tuple[Choice, ...] = ("retry", "waive", "amend", "reject")
-    return _ask(run, "uat", run.head, "Acceptance fails", text, choices, [each.id for each in failures])
+    advice = f"Fixes tried: {fixes}. Retry opens another, with your guidance."
+    if all(each.for_person for each in failures):
+        advice = (
+            "This is not the coder's failure, and no fix was spent on it. Retry tests again; with guidance, "
+            "it opens a task for the coder, such as adding test data to the seed."
+        )
+    text = paragraphs(f"{advice} {_RULINGS}", _listed(failures))
+    return _ask(run, "uat", run.head, "Acceptance fails", text, _ON_SCENARIOS, [each.id for each in failures])
+
+
+def dispute(run: Snapshot, task: TaskState) -> Record:
+    text = paragraphs(
+        section("The coder says", fenced(task.blocked)),
+        section("What failed", _listed([each for each in uat_objections(run) if each.id in task.disputes])),
+        f"If the scenario is right, retry: the coder must then meet it. {_RULINGS}",
+    )
+    return _ask(run, "dispute", run.head, "The coder disputes a scenario", text, _ON_SCENARIOS, task.disputes)
 
 
 def failure(run: Snapshot, step: Step, failed: Failed) -> Record:

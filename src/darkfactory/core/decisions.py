@@ -1,7 +1,8 @@
 """What people may decide, and what follows from it."""
 
+from darkfactory.core.acceptance import retry_acceptance, rule_on_scenarios
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Asked, Decided, Directed
+from darkfactory.core.facts import NAMING, Asked, Decided, Directed
 from darkfactory.core.installers import unusual_setup
 from darkfactory.core.results import Task
 from darkfactory.core.snapshot import Answer, Note, Progress, Snapshot, TaskState, Waiver
@@ -12,6 +13,8 @@ _NEEDS_TEXT = {
     "revise": "Say what should change.",
     "amend": "Say how the spec should change.",
     "steer": "Give the instruction.",
+    "correct": "Say what the scenario should be instead.",
+    "reclassify": "Say why this is existing behaviour: the final approver sees it.",
     "waive": "Give the reason for the waiver: the final approver sees it.",
 }
 
@@ -24,15 +27,17 @@ def check_decision(run: Snapshot, decision: Decided) -> None:
         choices = ", ".join(asking.choices)
         raise InputError(f"Run {run.id} is asking: {asking.title}. The choices are {choices}.")
     verified = decision.via == "gitlab" and decision.by.lower() in map(str.lower, run.approvers)
-    if run.approvers and decision.choice in ("answer", "approve", "waive") and not verified:
+    if run.approvers and decision.choice in ("answer", "approve", *NAMING) and not verified:
         who = ", ".join(run.approvers)
         raise InputError(f"In this project only {who} may {decision.choice}, by a comment in GitLab.")
     _check_text(decision.choice, decision.by, decision.text, *decision.answers)
     given = sum(bool(answer.strip()) for answer in decision.answers)
     if decision.choice == "answer" and not given == len(decision.answers) == len(asking.questions):
         raise InputError(f"Answer each of the {len(asking.questions)} questions; {given} were answered.")
-    if decision.choice == "waive" and not (decision.waived and set(decision.waived) <= set(asking.waivable)):
-        raise InputError(f"Name what you waive, out of: {', '.join(asking.waivable)}.")
+    if decision.choice in NAMING:
+        names = [name for name in asking.waivable if decision.choice == "waive" or name in run.scenarios]
+        if not (decision.waived and set(decision.waived) <= set(names)):
+            raise InputError(f"Name what you {decision.choice}, out of: {', '.join(names)}.")
     if decision.commit and (decision.choice != "retry" or asking.topic != "task"):
         raise InputError("A commit of your own can only go with retrying a task that has escalated.")
 
@@ -106,6 +111,8 @@ def apply_decision(run: Snapshot, decision: Decided) -> None:
             _revise(run, asking, decision)
         case "retry":
             _retry(run, asking, decision)
+        case "correct" | "reclassify" | "waive" if asking.topic in ("uat", "dispute"):
+            rule_on_scenarios(run, decision)
         case "waive":
             _waive(run, asking, decision)
 
@@ -137,7 +144,6 @@ def _freeze(run: Snapshot) -> None:
     run.scenarios = {key: kept for key, kept in run.scenarios.items() if set(kept.criteria) <= unchanged}
     run.unobservable = {name: why for name, why in run.unobservable.items() if name in unchanged}
     run.scripts = {key: script for key, script in run.scripts.items() if key in run.scenarios}
-    run.proven.clear()
     run.approved.append(run.spec_draft)
     run.frozen = True
 
@@ -183,10 +189,8 @@ def _retry(run: Snapshot, asking: Asked, decision: Decided) -> None:
             run.plan_blocked = ""
             run.inbox.append(note)
         case "uat":
-            run.uat_extensions += 1
-            run.acceptance.fix_ordered = True
-            run.inbox += [note] if decision.text else []
-        case "task":
+            retry_acceptance(run, decision, note)
+        case "task" | "dispute":
             _retry_task(run, decision, note)
 
 
@@ -218,7 +222,7 @@ def _retry_task(run: Snapshot, decision: Decided, note: Note) -> None:
         task.last.gate, task.last.waivers = None, task.last.review_waivers
     elif decision.text or not decision.commit:
         run.inbox.append(note)
-    task.blocked, task.offered_commit = "", decision.commit
+    task.blocked, task.disputes, task.offered_commit = "", (), decision.commit
 
 
 def _waive(run: Snapshot, asking: Asked, decision: Decided) -> None:
@@ -229,8 +233,6 @@ def _waive(run: Snapshot, asking: Asked, decision: Decided) -> None:
         for name, check in zip(asking.waivable, run.base_checks.obstacles, strict=True):
             if name in decision.waived:
                 run.waived_checks[check.command] = waiver(f"the check {check.command}", run.source.commit)
-    elif asking.topic == "uat":
-        run.acceptance.waivers |= {name: waiver(f"the scenario {name}", run.head) for name in decision.waived}
     else:
         task = run.active
         assert task and task.last

@@ -34,10 +34,12 @@ def evidence(run: Snapshot) -> str:
         f"Head {run.head[:12]} contains {inline(run.source.branch)} at {run.source.commit[:12]}. "
         f"To read it, in {inline(run.source.name)}:",
         fenced(f"git diff {run.source.commit[:12]} {run.head[:12]}  # {run.location}"),
-        section("Not verified", bullets([*gaps(run), *_still_failing(run), *map(_waived, waivers)])),
         section(
-            "Acceptance", bullets(_criterion(run, item.id) for item in run.spec.criteria if run.config.uat)
+            "Not verified",
+            bullets([*gaps(run), *_still_failing(run), *_untested(run), *map(_waived, waivers)]),
         ),
+        section("Acceptance", bullets(_acceptance(run))),
+        section("Scenarios that a person changed", bullets(run.rulings)),
         section("CI", _pipeline(run)),
         section("Tasks", bullets(_task(task, last) for task, last in merged)),
         section("Changes to tests", bullets(line for _, last in merged for line in weakenings(last))),
@@ -117,15 +119,34 @@ def _waived(waiver: Waiver) -> str:
     return f"{waiver.by} waived {waiver.what} at {waiver.commit[:12]}: {waiver.reason}"
 
 
-def _criterion(run: Snapshot, name: str) -> str:
-    played = run.acceptance.played
-    results = [
-        f"{key} {'passed' if key in played and played[key].passed else 'DID NOT PASS'}"
-        + (f" (NOT CHECKED: {gap})" if key in run.scripts and (gap := run.scripts[key].unchecked) else "")
-        for key, scenario in run.scenarios.items()
-        if name in scenario.criteria
-    ]
-    return f"{name}: {', '.join(results) or f'NOT TESTED in a browser. {run.unobservable.get(name)}'}"
+def _untested(run: Snapshot) -> list[str]:
+    return [f"{name} is unverified by acceptance tests: {why}" for name, why in run.unobservable.items()]
+
+
+def _acceptance(run: Snapshot) -> list[str]:
+    if not run.config.uat:
+        return []
+    groups: dict[str, list[str]] = {item.id: [] for item in run.spec.criteria}
+    for key, scenario in run.scenarios.items():
+        for name in scenario.criteria or ["Existing behaviour"]:
+            groups.setdefault(name, []).append(scenario_result(run, key))
+    return [f"{name}: {', '.join(results) or 'NOT TESTED'}" for name, results in groups.items()]
+
+
+def scenario_result(run: Snapshot, key: str) -> str:
+    played, scripted = run.acceptance.played.get(key), run.scripts.get(key)
+    if not (played and played.passed and scripted):
+        return f"{key} DID NOT PASS"
+    remarks = [f"NOT CHECKED: {scripted.unchecked}"] if scripted.unchecked else []
+    if failed := run.acceptance.flaky.get(key):
+        remarks.append(f"FLAKY, it also failed once: {clip(failed.message, 300)}")
+    if run.scenarios[key].kind == "regression" or scripted.on_base == "passed":
+        remarks.append("as a regression test")
+    else:
+        remarks.append(
+            "fails without the change" if scripted.on_base == "failed" else "not tried on the base"
+        )
+    return f"{key} passed ({'; '.join(remarks)})"
 
 
 def _task(task: TaskState, last: Attempt) -> str:

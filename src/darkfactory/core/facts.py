@@ -23,12 +23,16 @@ Topic = Literal[
     "protected",
     "task",
     "uat",
+    "dispute",
     "failure",
     "merge",
     "landing",
     "moving",
 ]
-Choice = Literal["answer", "approve", "revise", "retry", "waive", "amend", "reject"]
+Choice = Literal["answer", "approve", "revise", "retry", "correct", "reclassify", "waive", "amend", "reject"]
+NAMING: tuple[Choice, ...] = ("correct", "reclassify", "waive")
+"""The choices that name the findings or scenarios that they are about."""
+OnBase = Literal["failed", "passed", "untried"]
 TaskKind = Literal["planned", "fix", "revision", "update", "docs"]
 
 
@@ -293,12 +297,23 @@ class Scripted(Contract):
     script: Script
     defect: str
     unchecked: str = ""
+    held_before: str = ""
+    on_base: OnBase = "untried"
     played: Played
+    flaky: Played | None = None
+
+
+class Untestable(Contract):
+    scenario: str
+    product: str
+    lacking: str
 
 
 class Replayed(Contract):
     product: str
     played: dict[str, Played]
+    flaky: dict[str, Played] = Field(default_factory=dict)
+    """For each script that both failed and passed, a play that failed."""
 
 
 class AppDown(Contract):
@@ -334,6 +349,7 @@ class Asked(Contract):
     choices: tuple[Choice, ...]
     questions: tuple[Question, ...] = ()
     waivable: tuple[str, ...] = ()
+    """What a decision can name."""
 
 
 class Decided(Contract):
@@ -367,7 +383,7 @@ Fact = (
     Requested | Admitted | Started | Failed | Said | Drafted | Refined | Baselined | Linked | Planned
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
-    | PipelineRan | Posted | Shifted | Intruded
+    | PipelineRan | Posted | Shifted | Intruded | Untestable
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 

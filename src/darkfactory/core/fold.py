@@ -89,7 +89,12 @@ def _apply(run: Snapshot, event: Event) -> None:
             run.task(fact.task).shelved = True
         case facts.Scripted():
             run.scripts[fact.scenario] = fact
-            _replay(run, facts.Replayed(product=fact.product, played={fact.scenario: fact.played}))
+            flaky = {fact.scenario: fact.flaky} if fact.flaky else {}
+            _replay(
+                run, facts.Replayed(product=fact.product, played={fact.scenario: fact.played}, flaky=flaky)
+            )
+        case facts.Untestable():
+            run.acceptance_of(fact.product).lacking[fact.scenario] = fact.lacking
         case facts.Replayed():
             _replay(run, fact)
         case facts.AppDown():
@@ -141,4 +146,4 @@ def _take_baseline(run: Snapshot, baseline: facts.Baselined) -> None:
 
 def _replay(run: Snapshot, fact: facts.Replayed) -> None:
     run.acceptance_of(fact.product).played |= fact.played
-    run.proven |= {key for key, played in fact.played.items() if played.passed}
+    run.acceptance_of(fact.product).flaky |= fact.flaky

@@ -35,7 +35,7 @@ def take_work(run: Snapshot, fact: facts.Coded) -> None:
     task = run.task(fact.task)
     hear(run, fact.heard)
     task.submissions += 1
-    task.blocked = fact.work.blocked_reason
+    task.blocked, task.disputes = fact.work.blocked_reason, fact.work.disputes
     for proposal in fact.work.proposals:
         if len(run.proposals) < run.policy.proposals and _gist(proposal) not in map(_gist, run.proposals):
             run.proposals.append(proposal)

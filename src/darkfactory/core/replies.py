@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Asked, Choice
+from darkfactory.core.facts import NAMING, Asked, Choice
 from darkfactory.core.results import Question
 
 _FORMS: dict[Choice, str] = {
@@ -14,6 +14,8 @@ _FORMS: dict[Choice, str] = {
     "approve": "approve",
     "revise": "revise: what should change",
     "retry": "retry: any guidance",
+    "correct": "correct ID: what the scenario should be",
+    "reclassify": "reclassify ID: why it is existing behaviour",
     "waive": "waive ID: the reason",
     "amend": "amend: how the spec should change",
     "reject": "reject",
@@ -41,7 +43,8 @@ def read_reply(body: str, bot: str) -> Reply | None:
     assert word
     verb, colon, text = word[1].lower(), word[2], rest[word.end() :]
     # "reject empty titles too" asks for a change, and "approve: if Lee agrees" approves nothing.
-    well_formed = not text or verb in ("answer", "waive") or (colon and verb != "approve")
+    named = verb in NAMING and re.match(r"[\w-]+(?:, *[\w-]+)* *:", text) is not None
+    well_formed = not text or verb in ("answer", "waive") or named or (colon and verb != "approve")
     if verb in _VERBS and well_formed and not before.rpartition("\n")[2].strip():
         return Reply(verb, text)
     return Reply("", f"{before}{rest}".strip())

@@ -99,6 +99,8 @@ class Work(Contract):
     """Worthwhile work outside this task, for a person to consider."""
     blocked_reason: Reason = ""
     """Why the task cannot be done as specified. Goes to a person."""
+    disputes: Texts = ()
+    """With blocked_reason: failed acceptance scenarios that are wrong."""
 
 
 class Finding(Contract):

@@ -92,6 +92,8 @@ class TaskState:
     extensions: int = 0
     budget_extensions: int = 0
     blocked: str = ""
+    disputes: tuple[str, ...] = ()
+    """The scenarios that its coder holds to be wrong."""
     offered_commit: str = ""
     shelved: bool = False
 
@@ -125,6 +127,9 @@ class Acceptance:
     """UAT evidence for one spec and one product tree."""
 
     played: dict[str, Played] = field(default_factory=dict)
+    flaky: dict[str, Played] = field(default_factory=dict)
+    lacking: dict[str, str] = field(default_factory=dict)
+    """The test data that is missing, by scenario."""
     down: Check | None = None
     waivers: dict[str, Waiver] = field(default_factory=dict)
     fix_ordered: bool = False
@@ -177,8 +182,9 @@ class Snapshot:
     proposals: list[Proposal] = field(default_factory=list)
 
     scripts: dict[str, Scripted] = field(default_factory=dict)
-    proven: set[str] = field(default_factory=set)
-    """Scenarios whose current script has passed at least once."""
+    rulings: list[str] = field(default_factory=list)
+    """How people corrected and reclassified scenarios."""
+    retests: int = 0
     evidence: dict[str, Acceptance] = field(default_factory=dict)
     uat_extensions: int = 0
 

@@ -49,14 +49,14 @@ def _line(fact: Fact) -> str:
         case facts.Published() if fact.integrated:
             return f"{fact.task} is merged into the integration branch ({fact.head[:12]})."
         case facts.Scripted():
-            return f"{fact.scenario} " + ("passed." if fact.played.passed else f"failed: {fact.defect}")
+            ending = "passed." if fact.played.passed else f"failed: {fact.defect or fact.played.message}"
+            return f"{fact.scenario} {ending}{' It is flaky.' * bool(fact.flaky)}"
+        case facts.Untestable():
+            return f"{fact.scenario} lacks test data: {_first_line(fact.lacking)}"
         case facts.Replayed():
             failed = [key for key, played in fact.played.items() if not played.passed]
-            return (
-                f"Replay failed: {', '.join(failed)}"
-                if failed
-                else f"Replay passed: {', '.join(fact.played)}"
-            )
+            flaky = f". Flaky: {', '.join(fact.flaky)}" if fact.flaky else ""
+            return f"Replay {'failed' if failed else 'passed'}: {', '.join(failed or fact.played)}{flaky}"
         case facts.AppDown():
             return f"The application did not start: {fact.check.command}"
         case facts.BaseObserved() if fact.merged:

@@ -8,8 +8,6 @@ from darkfactory.core.facts import Fault
 from darkfactory.core.policy import REVIEWERS, Reviewer
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
 
-APPLICATION = "application"
-
 
 @dataclass(frozen=True)
 class Objection:
@@ -83,18 +81,3 @@ def attempts_allowed(run: Snapshot, task: TaskState) -> int:
 def unauthorised(run: Snapshot, attempt: Attempt) -> list[str]:
     protected = attempt.gate.protected if attempt.gate else {}
     return [path for path, blob in protected.items() if (path, blob) not in run.authorised]
-
-
-def uat_objections(run: Snapshot) -> list[Objection]:
-    acceptance = run.acceptance
-    found = []
-    if down := acceptance.down:
-        found.append(Objection(APPLICATION, f"The application did not start: {down.command}\n{down.output}"))
-    for key, played in acceptance.played.items():
-        if not played.passed:
-            scripted = run.scripts[key]
-            steps = [f"{n}. {step.describe()}" for n, step in enumerate(scripted.script.steps, 1)]
-            report = scripted.defect if scripted.product == run.product else ""
-            parts = [str(run.scenarios[key]), report, *steps, played.message, played.page, played.log]
-            found.append(Objection(key, "\n".join(filter(None, parts))))
-    return [objection for objection in found if objection.id not in acceptance.waivers]

@@ -21,6 +21,8 @@ def implement(run: Snapshot) -> list[Action]:
         return []
     if task.offered_commit:
         return [Adopt(task.key, task.offered_commit)]
+    if task.disputes:
+        return [askings.dispute(run, task)]
     if task.blocked:
         return [askings.task(run, task)]
     if task.last is None:

@@ -1,0 +1,75 @@
+"""The verdict of acceptance: the control plane plays a script in a fresh browser, on fresh state."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from darkfactory.actions.application import Application
+from darkfactory.actions.context import Context
+from darkfactory.actions.environments import Environment, environment
+from darkfactory.actions.workspace import Broken
+from darkfactory.adapters.browser import Browser, Session, open_browser
+from darkfactory.core.actions import Replay
+from darkfactory.core.facts import AppDown, OnBase, Replayed
+from darkfactory.core.script import Played, Script
+
+SERVER_LOG = 3000
+
+
+@dataclass(frozen=True)
+class Stand:
+    """An environment, and the browser that visits it."""
+
+    environment: Environment
+    browser: Browser
+
+    def visit(self, application: Application, *, trace: bool = False) -> AbstractContextManager[Session]:
+        return self.browser.session(
+            application.url,
+            origins=application.origins,
+            passwords=application.passwords,
+            command=application.command,
+            trace=trace,
+        )
+
+    def play(self, script: Script) -> Played:
+        """On an instance of its own, so that no script depends on another."""
+        with self.environment.fresh("clean") as application, self.visit(application, trace=True) as session:
+            played = session.play(script.steps)
+            log = "" if played.passed else application.log()[-SERVER_LOG:]
+            return played.model_copy(update={"log": log})
+
+    def second_look(self, script: Script, failed: Played) -> tuple[Played, bool]:
+        """The verdict after a failure, and whether the script is flaky. Two passes overturn it."""
+        if not self.play(script).passed:
+            return failed, False
+        return self.play(script), True
+
+    def on_base(self, script: Script) -> OnBase:
+        with self.environment.base() as application:
+            if application is None:
+                return "untried"
+            with self.visit(application) as session:
+                return "passed" if session.play(script.steps).passed else "failed"
+
+
+@contextmanager
+def open_stand(context: Context) -> Iterator[Stand]:
+    with environment(context) as place, open_browser(context.home.evidence, context.stop) as browser:
+        yield Stand(place, browser)
+
+
+def replay(context: Context, action: Replay) -> Replayed | AppDown:
+    played, flaky = {}, {}
+    try:
+        with open_stand(context) as stand:
+            for key in action.scenarios:
+                script = context.run.scripts[key].script
+                first = played[key] = stand.play(script)
+                if not first.passed:
+                    played[key], wavered = stand.second_look(script, first)
+                    if wavered:
+                        flaky[key] = first
+    except Broken as broken:
+        return AppDown(product=action.product, check=broken.check)
+    return Replayed(product=action.product, played=played, flaky=flaky)
