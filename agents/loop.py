@@ -37,6 +37,8 @@ class Job:
     tools: Sequence[Tool[Any]]
     notes: Sequence[Note] = ()
     sections: Callable[[], Mapping[str, str]] = dict
+    variant: str = ""
+    """Picks another of the role's prompts."""
 
 
 class Agent:
@@ -46,7 +48,7 @@ class Agent:
         self._tools = {tool.name: tool for tool in tools}
         self._finals = [tool.name for tool in tools if tool.final]
         self._definitions = [tool.definition() for tool in tools]
-        self._system = system_prompt(job.role)
+        self._system = system_prompt(job.role, job.variant)
         self._fingerprint = digest(self._system, self._definitions, runtime.settings.model)
         preamble = encode([self._system, self._definitions])
         self._transcript = Transcript(conversation, runtime.evidence, len(preamble))

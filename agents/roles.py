@@ -18,8 +18,8 @@ _PROMPTS: dict[RoleName, tuple[str, ...]] = {
 
 
 @cache
-def system_prompt(role: RoleName) -> str:
+def system_prompt(role: RoleName, variant: str = "") -> str:
     folder = files("darkfactory.agents") / "prompts"
-    return "\n".join(
-        (folder / f"{name}.md").read_text(encoding="utf-8") for name in (*_PROMPTS[role], "everyone")
-    )
+    own, *shared = _PROMPTS[role]
+    names = (f"{variant}_{own}" if variant else own, *shared, "everyone")
+    return "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in names)

@@ -8,6 +8,7 @@ from functools import partial
 from darkfactory.actions.context import Context
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.secret_scan import Secret, new_secrets
+from darkfactory.core.agent_settings import changed_settings
 from darkfactory.core.config import matching
 from darkfactory.core.facts import Fault
 from darkfactory.core.markup import clip
@@ -60,6 +61,7 @@ class Inspection:
             paths = [
                 *matching(ALWAYS_PROTECTED, step.paths),
                 *matching(self._run.policy.protected, step.paths),
+                *self._agent_settings(step),
             ]
             if unseen := [path for path in paths if files.get(path, "") not in versions.get(path, ())]:
                 where = "" if step is self._whole else f"In the earlier commit {step.new[:12]}:\n"
@@ -69,6 +71,13 @@ class Inspection:
         return {path: "+".join(blobs) for path, blobs in versions.items()}, clip(
             "\n".join(diffs), PROTECTED_DIFF
         )
+
+    def _agent_settings(self, step: _Step) -> list[str]:
+        def content(commit: str, path: str) -> bytes:
+            return self._clone.read(commit, path) or b""
+
+        links = self._clone.links(step.new)
+        return changed_settings(step.paths, links, partial(content, step.old), partial(content, step.new))
 
     def _step_to(self, commit: str) -> _Step:
         """A merge is answerable only for what none of its parents had."""

@@ -13,6 +13,7 @@ from darkfactory.core.errors import Failure, InputError
 
 SEARCH_SECONDS = 20
 SUBMODULE = "160000"
+SYMLINK = "120000"
 GREP = ("grep", "-I", "--no-color", "--no-column", "--no-textconv")
 
 _LONGEST_LINE = 300
@@ -85,6 +86,12 @@ class Repository:
         if entry is None or entry.mode == SUBMODULE:
             return None
         return self.git.run("cat-file", "blob", entry.blob)
+
+    def links(self, commit: str) -> dict[str, str]:
+        """Where each symlink leads, from the root."""
+        links = [path for path, entry in self.entries(commit).items() if entry.mode == SYMLINK]
+        targets = {path: text(self.read(commit, path) or b"") for path in links}
+        return {path: posixpath.normpath(posixpath.join(path, "..", to)) for path, to in targets.items()}
 
     def search(
         self, commit: str, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False
