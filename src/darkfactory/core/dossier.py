@@ -1,5 +1,6 @@
 """The evidence for a finished change, as its final approver reads it."""
 
+from darkfactory.core.claims import unverified, verified
 from darkfactory.core.facts import Asked, Check
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
 from darkfactory.core.policy import REVIEWERS
@@ -28,6 +29,7 @@ def gaps(run: Snapshot) -> list[str]:
 def evidence(run: Snapshot) -> str:
     merged = run.integrated
     waivers = [*(w for _, last in merged for w in last.waivers.values()), *run.acceptance.waivers.values()]
+    claims = [claim for _, last in merged[-1:] if last.gate for claim in last.gate.claims]
     return paragraphs(
         f"**{inline(run.spec.title)}**",
         _asked_again(run),
@@ -36,10 +38,19 @@ def evidence(run: Snapshot) -> str:
         fenced(f"git diff {run.source.commit[:12]} {run.head[:12]}  # {run.location}"),
         section(
             "Not verified",
-            bullets([*gaps(run), *_still_failing(run), *_untested(run), *map(_waived, waivers)]),
+            bullets(
+                [
+                    *gaps(run),
+                    *_still_failing(run),
+                    *_untested(run),
+                    *map(_waived, waivers),
+                    *unverified(claims),
+                ]
+            ),
         ),
         section("Acceptance", bullets(_acceptance(run))),
         section("Scenarios that a person changed", bullets(run.rulings)),
+        section("Verified in the documentation", bullets(verified(claims))),
         section("CI", _pipeline(run)),
         section("Tasks", bullets(_task(task, last) for task, last in merged)),
         section("Changes to tests", bullets(line for _, last in merged for line in weakenings(last))),

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from darkfactory.core.claims import Claim, Excuse
 from darkfactory.core.config import Config
 from darkfactory.core.contract import Contract, digest
 from darkfactory.core.errors import Cause
@@ -209,6 +210,7 @@ class Coded(Contract):
     """None when the work is blocked, or when the documentation needed no change."""
     left_out: tuple[str, ...] = ()
     """Files in the workspace that turned out to be written by the checks, and so are not in `head`."""
+    unverifiable: tuple[Excuse, ...] = ()
 
 
 class Adopted(Contract):
@@ -241,6 +243,8 @@ class Gated(Contract):
     product: str
     """Names the tree, less the documentation."""
     size: str
+    claims: tuple[Claim, ...] = ()
+    """The paths and commands that the run has added to the documentation, up to this head."""
 
 
 class Published(Contract):
