@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from darkfactory.actions.installing import fresh
-from darkfactory.actions.workspace import Broken, Workspace, check_from, ending_of
+from darkfactory.actions.workspace import LOOPBACK, Broken, Workspace, check_from, ending_of, not_up
 from darkfactory.adapters.masking import Masker
-from darkfactory.adapters.sandbox import Sandbox
+from darkfactory.adapters.sandbox import Process, Sandbox
+from darkfactory.core.config import Uat, variable_name
+from darkfactory.core.services import port_variable
 
-LOOPBACK = "127.0.0.1"
+_MAIN = ""
+"""Among the processes, the name of `uat.start`."""
+_LOG_TAIL = 2000
 KILLED = 137
 """What a shell reports for a killed command."""
 
@@ -25,37 +29,97 @@ class Application:
     passwords: Mapping[str, str] = field(default_factory=dict, repr=False)
     """By actor."""
     origins: tuple[str, ...] = ()
-    """Those that the operator allows, besides its own."""
+    """Besides its own: those of its other processes, and those that the operator allows."""
     command: Callable[[str], tuple[int, str]] | None = None
     """Runs a command beside it, and gives the exit code and the output."""
 
 
 def password_variables(passwords: Mapping[str, str]) -> dict[str, str]:
-    return {f"UAT_PASSWORD_{actor.upper().replace('-', '_')}": word for actor, word in passwords.items()}
+    return {f"UAT_PASSWORD_{variable_name(actor)}": word for actor, word in passwords.items()}
 
 
 @contextmanager
 def running(workspace: Workspace, commit: str, origins: tuple[str, ...] = ()) -> Iterator[Application]:
     """Raises `Broken` if it does not come up."""
-    run = workspace.context.run
-    uat = run.config.uat
+    project = workspace.project
+    uat = project.config.uat
     assert uat is not None
     # One of each kind of character, for applications with rules about passwords.
     passwords = {actor: f"Uat7-{secrets.token_hex(10)}" for actor in uat.actors}
-    masker, url, log = Masker(passwords.values()), None, lambda: ""
+    masker = Masker(passwords.values())
     with fresh(workspace, commit) as sandbox, ExitStack() as stack:
+        parts = _Parts(workspace, sandbox, uat, stack)
         try:
             if uat.seed:
-                _seed(sandbox, uat.seed, passwords, run.policy.command_seconds)
-            if uat.start:
-                port = sandbox.free_port()
-                outer = stack.enter_context(sandbox.bridge(port))
-                url, is_up = f"http://{LOOPBACK}:{outer}", partial(_healthy, outer, uat.health)
-                log = workspace.launch(sandbox, uat.start, is_up, PORT=str(port))
+                project.begin("seed", uat.seed)
+                _seed(sandbox, uat.seed, passwords, project.policy.command_seconds)
+            parts.start()
         except Broken as broken:
             raise Broken(masker.masked(broken.check)) from None
-        command = partial(_command, sandbox, masker, run.policy.startup_seconds)
-        yield Application(url, lambda: masker.mask(log()), passwords, origins, command)
+        command = partial(_command, sandbox, masker, project.policy.startup_seconds)
+        others = tuple(url for name, url in parts.urls.items() if name != _MAIN)
+        yield Application(
+            parts.urls.get(_MAIN), lambda: masker.mask(parts.log()), passwords, (*others, *origins), command
+        )
+
+
+class _Parts:
+    """The application's processes. Every address is settled first, so that each can be told the others'."""
+
+    def __init__(self, workspace: Workspace, sandbox: Sandbox, uat: Uat, stack: ExitStack) -> None:
+        self._workspace, self._sandbox = workspace, sandbox
+        self._wanted = {name: (process.start, process.health) for name, process in uat.processes.items()}
+        self._wanted |= {_MAIN: (uat.start, uat.health)} if uat.start else {}
+        self._ports = {name: self._port(name) for name in self._wanted}
+        self._outer = {
+            name: stack.enter_context(sandbox.bridge(self._ports[name]))
+            for name, (_, health) in self._wanted.items()
+            if health
+        }
+        self.urls = {name: f"http://{LOOPBACK}:{port}" for name, port in self._outer.items()}
+        self._started: dict[str, Process] = {}
+
+    def _port(self, name: str) -> int:
+        given = self._workspace.env.get(port_variable(name), "")
+        return int(given) if given.isdecimal() else self._sandbox.free_port()
+
+    def start(self) -> None:
+        env = {"UAT_URL" + (name and f"_{variable_name(name)}"): url for name, url in self.urls.items()}
+        env |= {port_variable(name): str(port) for name, port in self._ports.items() if name != _MAIN}
+        for name, (command, health) in self._wanted.items():
+            self._workspace.project.begin("start", command)
+            self._started[name] = self._sandbox.start(command, env=env | {"PORT": str(self._ports[name])})
+            if health:
+                self._await(name, command, health)
+        self._require_alive()
+
+    def _await(self, name: str, command: str, health: str) -> None:
+        status = None
+
+        def is_up() -> bool:
+            nonlocal status
+            status = _status(self._outer[name], health)
+            return status is not None and status < 400
+
+        try:
+            self._workspace.await_start(self._started[name], command, is_up)
+        except Broken as broken:
+            self._require_alive()
+            seen = f"{health} answers {status}" if status else f"nothing answers on {LOOPBACK}:$PORT"
+            raise Broken(
+                broken.check.model_copy(update={"output": f"{broken.check.output} [{seen}]"})
+            ) from None
+
+    def _require_alive(self) -> None:
+        for name, process in self._started.items():
+            if process.exit_code is not None:
+                raise not_up(process, self._wanted[name][0])
+
+    def log(self) -> str:
+        outputs = {name: process.output() for name, process in self._started.items()}
+        main = outputs.pop(_MAIN, "")
+        # Readers take the end, and the cause of a failed page is mostly behind it.
+        return "\n".join([main, *(f"[{name}]\n{text[-_LOG_TAIL:]}" for name, text in outputs.items())])
 
 
 def _seed(sandbox: Sandbox, command: str, passwords: Mapping[str, str], timeout: float) -> None:
@@ -72,10 +136,10 @@ def _command(sandbox: Sandbox, masker: Masker, timeout: float, command: str) -> 
     return outcome.exit_code, output
 
 
-def _healthy(port: int, path: str) -> bool:
+def _status(port: int, path: str) -> int | None:
     try:
         with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
             connection.request("GET", path)
-            return connection.getresponse().status < 400
+            return connection.getresponse().status
     except (OSError, http.client.HTTPException):
-        return False
+        return None

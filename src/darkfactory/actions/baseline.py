@@ -15,7 +15,7 @@ from darkfactory.core.facts import Baselined, Check
 def baseline_key(context: Context) -> str:
     """Runs that share this have the same baseline."""
     run = context.run
-    return digest(run.source.repo, run.source.commit, run.config, toolchain(context))
+    return digest(run.source.repo, run.source.commit, run.config, toolchain(context.operator))
 
 
 def run_baseline(context: Context, action: RunBaseline) -> Baselined:
@@ -30,7 +30,7 @@ def run_baseline(context: Context, action: RunBaseline) -> Baselined:
 
 def survey(workspace: Workspace, commit: str, commands: Sequence[str]) -> Baselined:
     """Run `commands` once, and start the application. Raises `Broken` if the commands cannot run."""
-    checkout, uat = workspace.checkout, workspace.context.run.config.uat
+    checkout, uat = workspace.checkout, workspace.project.config.uat
     checks = run_checks(workspace, commit, commands)
     dirtied, generated = set(checkout.dirty()), set(checkout.untracked())
     hosts, application = workspace.hosts, None

@@ -1,7 +1,9 @@
 """Running a repository's checks on a clean checkout."""
 
 import glob
+import math
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -36,12 +38,23 @@ def second_chance(
 
 
 def _run(workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
-    run = workspace.context.run
-    before = _reports(workspace)
-    options = f'{run.config.env.get("PYTEST_ADDOPTS", "")} --junitxml="{sandbox.workspace / PYTEST_REPORT}"'
-    outcome = sandbox.run(command, timeout=run.policy.command_seconds, env={"PYTEST_ADDOPTS": options})
+    project = workspace.project
+    project.begin("check", command)
+    table = project.config.check_tables.get(command)
+    patterns = (
+        PYTEST_REPORT,
+        *project.config.reports,
+        *([table.report_path] if table and table.report else []),
+    )
+    before = _reports(workspace, patterns)
+    # A repository may shorten the operator's limit, and never lengthen it.
+    timeout = min((table and table.timeout) or math.inf, project.policy.command_seconds)
+    options = f'{workspace.env.get("PYTEST_ADDOPTS", "")} --junitxml="{sandbox.workspace / PYTEST_REPORT}"'
+    # In a group, so that no part of `a; b` runs at the root when the folder is missing.
+    script = f"cd ./{shlex.quote(table.folder)} && {{ {table.run}\n}}" if table and table.folder else command
+    outcome = sandbox.run(script, timeout=timeout, env={"PYTEST_ADDOPTS": options})
     tests: dict[str, str] = {}
-    for path, written in _reports(workspace).items():
+    for path, written in _reports(workspace, patterns).items():
         if written != before.get(path) and outcome.ending == "exited":
             with suppress(Refused):
                 tests |= read_report(WorkTree(workspace.checkout).read(path) or b"") or {}
@@ -52,8 +65,8 @@ def _run(workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
     return check_from(command, outcome).model_copy(update={"tests_run": ran, "failed_tests": failed})
 
 
-def _reports(workspace: Workspace) -> dict[str, int]:
+def _reports(workspace: Workspace, patterns: Sequence[str]) -> dict[str, int]:
     """When each was written."""
-    root, patterns = workspace.checkout.tree, (PYTEST_REPORT, *workspace.context.run.config.reports)
+    root = workspace.checkout.tree
     found = (path for pattern in patterns for path in glob.glob(pattern, root_dir=root, recursive=True))
     return {path: (root / path).lstat().st_mtime_ns for path in found}

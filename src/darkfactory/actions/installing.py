@@ -10,17 +10,31 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from darkfactory.actions.context import Context
-from darkfactory.actions.workspace import Broken, Workspace, check_from
+from darkfactory.actions.settings import Operator
+from darkfactory.actions.workspace import Broken, Project, Workspace, check_from
+from darkfactory.adapters.git.tree import remove
+from darkfactory.adapters.reads import ReadWatch
 from darkfactory.adapters.sandbox import Sandbox, toolchain_fingerprint
 from darkfactory.adapters.stop import Stop
-from darkfactory.core.contract import digest
+from darkfactory.core.contract import Contract, digest
 from darkfactory.core.errors import Failure
-from darkfactory.core.installers import setup_inputs
+from darkfactory.core.installers import only_installs, setup_inputs, source_inputs, sources_read
 
 RECORD = "made.json"
 """Written last: a stored setup without it is unfinished."""
 
-_DROP_DOWNLOADS = "rm -rf ~/.cache/pip ~/.cache/uv ~/.npm/_cacache"
+_DROP_DOWNLOADS = "rm -rf ~/.cache/pip ~/.cache/uv ~/.cache/yarn ~/.npm/_cacache"
+
+
+class _Made(Contract):
+    """The record of a stored setup."""
+
+    hosts: tuple[str, ...]
+    paths: tuple[str, ...]
+    read: tuple[str, ...]
+    """The source files that it read, besides the inputs in its key."""
+    sources: str
+    """Their digest at the time."""
 
 
 class SetupBroken(Broken):
@@ -34,8 +48,8 @@ class BaseBroken(Failure):
         super().__init__("transient", f"This now fails on the base commit too: {broken}")
 
 
-def toolchain(context: Context) -> str:
-    return digest(context.operator.sandbox, toolchain_fingerprint(context.operator.sandbox))
+def toolchain(operator: Operator) -> str:
+    return digest(operator.sandbox, toolchain_fingerprint(operator.sandbox))
 
 
 @contextmanager
@@ -44,7 +58,7 @@ def fresh(workspace: Workspace, commit: str) -> Iterator[Sandbox]:
     install(workspace, commit)
     with workspace.sandbox() as sandbox:
         workspace.start_services(sandbox)
-        workspace.require(sandbox, workspace.context.run.config.build)
+        workspace.build(sandbox)
         yield sandbox
 
 
@@ -65,33 +79,39 @@ def rule_out_the_machine(context: Context, broken: Broken) -> None:
 
 def install(workspace: Workspace, commit: str, *, dependencies_of: str = "") -> None:
     """Check out `commit` with the result of `setup`, which runs only if no stored result fits."""
-    context, run, wanted = workspace.context, workspace.context.run, dependencies_of or commit
+    project, wanted = workspace.project, dependencies_of or commit
     workspace.reset(commit)
-    if not run.config.setup:
+    if not project.config.setup:
         return
-    if context.operator.sandbox.kind == "none":
+    if project.operator.sandbox.kind == "none":
         # With no fixed path to mount at, an environment works only where it was made.
         workspace.reset(wanted)
-        _set_up(workspace, None if wanted == run.source.commit else run.base_checks.hosts)
+        _set_up(workspace, None if wanted == project.base else project.hosts)
         if wanted != commit:
             workspace.checkout.reset(commit, keep=workspace.checkout.untracked())
         return
-    inputs = setup_inputs(run.config, context.clone.files(wanted))
-    key = digest(run.source.repo, run.config.setup, run.config.env, inputs, toolchain(context))[:32]
-    if inputs == setup_inputs(run.config, context.clone.files(run.source.commit)):
-        stored = _stored(Workspace(context, context.home.setups / key), run.source.commit, allowed=None)
-    else:
-        # Only what was built from a base commit is shared: a rejected commit must not reach another run.
-        stored = _stored(Workspace.named(context, key), wanted, run.base_checks.hosts)
-    _copy(stored, workspace)
+    _copy(*_result_for(project, wanted), workspace)
+
+
+def _result_for(project: Project, commit: str) -> tuple[Workspace, _Made]:
+    config, files = project.config, project.clone.files(commit)
+    inputs = setup_inputs(config, files)
+    key = digest(project.repo, config.setup, config.env, inputs, toolchain(project.operator))
+    if inputs == setup_inputs(config, project.clone.files(project.base)):
+        layer, made = _stored(project, project.home.setups, key, project.base, allowed=None)
+        if made.sources == digest(source_inputs(made.read, files)):
+            return layer, made
+    # Only what was built from a base commit is shared: a rejected commit must not reach another run.
+    return _stored(project, project.work, key, commit, project.hosts)
 
 
 def run_setup(
     workspace: Workspace, sandbox: Sandbox, commands: Sequence[str], allowed: Collection[str] | None
 ) -> None:
-    timeout = workspace.context.run.policy.command_seconds
+    timeout = workspace.project.policy.command_seconds
     with sandbox.registries(allowed) as proxy:
         for command in commands:
+            workspace.project.begin("setup", command)
             if not (outcome := sandbox.run(command, timeout=timeout, env=proxy.env)).ok:
                 raise SetupBroken(check_from(command, outcome, _refusals(proxy.refused)))
         workspace.hosts = tuple(sorted(proxy.used))
@@ -105,28 +125,49 @@ def _refusals(hosts: Collection[str]) -> str:
 
 def _set_up(workspace: Workspace, allowed: Collection[str] | None) -> None:
     with workspace.sandbox() as sandbox:
-        run_setup(workspace, sandbox, workspace.context.run.config.setup, allowed)
+        run_setup(workspace, sandbox, workspace.project.config.setup, allowed)
         sandbox.run(_DROP_DOWNLOADS, timeout=60)
 
 
-def _stored(layer: Workspace, commit: str, allowed: Collection[str] | None) -> Workspace:
-    record = layer.folder / RECORD
-    with _locked(layer.folder, layer.context.stop):
-        if not record.exists():
-            layer.reset(commit)
-            _set_up(layer, allowed)
-            draft = record.with_suffix(".draft")
-            draft.write_text(json.dumps({"hosts": layer.hosts, "paths": layer.checkout.untracked()}))
-            draft.replace(record)
-        layer.folder.touch()
-    return layer
+def _stored(
+    project: Project, store: Path, key: str, commit: str, allowed: Collection[str] | None
+) -> tuple[Workspace, _Made]:
+    """Which sources setup reads is known only afterwards, so a result that does not fit names the next."""
+    while True:
+        layer = Workspace(project, store / key[:32])
+        record = layer.folder / RECORD
+        with _locked(layer.folder, project.stop):
+            if not record.exists():
+                made = _make(layer, commit, allowed)
+                draft = record.with_suffix(".draft")
+                draft.write_text(json.dumps(made.model_dump()))
+                draft.replace(record)
+            made = _Made.model_validate(json.loads(record.read_text()))
+            layer.folder.touch()
+        sources = digest(source_inputs(made.read, project.clone.files(commit)))
+        if sources == made.sources:
+            return layer, made
+        key = digest(key, sources)
 
 
-def _copy(layer: Workspace, workspace: Workspace) -> None:
-    made = json.loads((layer.folder / RECORD).read_text())
-    workspace.hosts = tuple(made["hosts"])
+def _make(layer: Workspace, commit: str, allowed: Collection[str] | None) -> _Made:
+    config, files = layer.project.config, layer.project.clone.files(commit)
+    remove(layer.folder)
+    layer.reset(commit)
+    watch = ReadWatch(layer.checkout.tree, files, scratch=layer.folder)
+    _set_up(layer, allowed)
+    opened, paths = watch.opened(), layer.checkout.untracked()
+    if opened is None:
+        opened = [] if only_installs(config, paths) else list(files)
+    read = sources_read(config, files, opened)
+    sources = digest(source_inputs(read, files))
+    return _Made(hosts=layer.hosts, paths=tuple(paths), read=tuple(read), sources=sources)
+
+
+def _copy(layer: Workspace, made: _Made, workspace: Workspace) -> None:
+    workspace.hosts = made.hosts
     _copy_into(workspace.folder, layer.folder / "home")
-    for path in made["paths"]:
+    for path in made.paths:
         target = workspace.checkout.tree / path
         # A commit can put a link where setup found a folder, and a copy would follow it out of the tree.
         inside = target.parent.is_dir() and target.parent.resolve() == target.parent

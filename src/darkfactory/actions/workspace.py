@@ -1,19 +1,31 @@
 """A checkout in which repository code may run."""
 
+import socket
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from darkfactory.actions.context import Context
+from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.git.checkout import Checkout
+from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.tree import remove
-from darkfactory.adapters.sandbox import Mounts, Outcome, Sandbox, open_sandbox
+from darkfactory.adapters.sandbox import Mounts, Outcome, Process, Sandbox, open_sandbox
+from darkfactory.adapters.stop import Stop
+from darkfactory.core import services
+from darkfactory.core.config import Config
 from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
+from darkfactory.core.policy import Policy
 
 SHOWN_OUTPUT = 8000
+LOOPBACK = "127.0.0.1"
+
+Phase = Literal["setup", "service", "build", "check", "seed", "start", "page"]
 
 
 class Broken(Exception):
@@ -38,17 +50,57 @@ def check_from(command: str, outcome: Outcome, more: str = "") -> Check:
     return Check(command=command, verdict="failed", output=output, stored=outcome.stored, exit_code=exit_code)
 
 
+@dataclass(frozen=True)
+class Project:
+    """All that it takes to set up, check and start a repository's commits, in a run or outside one."""
+
+    home: Home
+    operator: Operator
+    policy: Policy
+    config: Config
+    clone: Clone
+    stop: Stop
+    repo: str
+    """Setup results are shared by all who give the same name here."""
+    base: str
+    """The commit whose setup is trusted with any host."""
+    hosts: tuple[str, ...]
+    """Those that the setup of any other commit may reach."""
+    work: Path
+    begin: Callable[[Phase, str], None] = lambda phase, what: None
+    """Is told of each command before it starts."""
+
+    @classmethod
+    def of(cls, context: Context) -> "Project":
+        run = context.run
+        return cls(
+            home=context.home,
+            operator=context.operator,
+            policy=run.policy,
+            config=run.config,
+            clone=context.clone,
+            stop=context.stop,
+            repo=run.source.repo,
+            base=run.source.commit,
+            hosts=run.baseline.hosts if run.baseline else (),
+            work=context.home.work(run.id),
+        )
+
+
 class Workspace:
-    def __init__(self, context: Context, folder: Path) -> None:
-        self.context = context
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project = project
         self.folder = folder
-        self.checkout = Checkout(context.clone, folder)
+        self.checkout = Checkout(project.clone, folder)
         self.hosts: tuple[str, ...] = ()
         """The hosts that setup reached."""
+        self.env: dict[str, str] = {}
+        """The configuration's variables in the sandbox that was opened last."""
 
     @classmethod
     def named(cls, context: Context, name: str) -> "Workspace":
-        return cls(context, context.home.work(context.run.id) / name)
+        project = Project.of(context)
+        return cls(project, project.work / name)
 
     def reset(self, commit: str) -> None:
         for name in ("home", "tmp"):
@@ -57,40 +109,54 @@ class Workspace:
         self.checkout.reset(commit)
 
     def sandbox(self) -> AbstractContextManager[Sandbox]:
-        context, checkout = self.context, self.checkout
+        project, checkout = self.project, self.checkout
         mounts = Mounts(
             checkout.tree,
             self.folder / "home",
             self.folder / "tmp",
             checkout.git_dir,
-            (context.clone.objects,),
+            (project.clone.objects,),
         )
-        settings, env = context.operator.sandbox, context.run.config.env
-        return open_sandbox(settings, mounts, env, context.home.evidence, context.stop)
+        self.env = services.environment(
+            project.config, _free_ports(len(services.ports_wanted(project.config)))
+        )
+        return open_sandbox(project.operator.sandbox, mounts, self.env, project.home.evidence, project.stop)
 
-    def require(self, sandbox: Sandbox, commands: Sequence[str]) -> None:
-        for command in filter(None, commands):
-            if not (outcome := sandbox.run(command, timeout=self.context.run.policy.command_seconds)).ok:
+    def build(self, sandbox: Sandbox) -> None:
+        for command in self.project.config.build:
+            self.project.begin("build", command)
+            if not (outcome := sandbox.run(command, timeout=self.project.policy.command_seconds)).ok:
                 raise Broken(check_from(command, outcome))
 
     def start_services(self, sandbox: Sandbox) -> None:
         def succeeds(command: str) -> bool:
-            return sandbox.run(command, timeout=self.context.run.policy.startup_seconds).ok
+            return sandbox.run(command, timeout=self.project.policy.startup_seconds).ok
 
-        for service in self.context.run.config.services.values():
-            self.launch(sandbox, service.start, partial(succeeds, service.ready))
+        for name, service in self.project.config.services.items():
+            start, ready = services.commands_of(name, service)
+            shown = service.start or f"{service.kind} (services.{name})"
+            self.project.begin("service", shown)
+            self.await_start(sandbox.start(start), shown, partial(succeeds, ready))
 
-    def launch(
-        self, sandbox: Sandbox, command: str, is_up: Callable[[], bool], **env: str
-    ) -> Callable[[], str]:
-        """Start a long-lived process and wait for it. Returns a way to read its output."""
-        patience = self.context.run.policy.startup_seconds
-        process, deadline = sandbox.start(command, env=env), time.monotonic() + patience
+    def await_start(self, process: Process, command: str, is_up: Callable[[], bool]) -> None:
+        patience, pause = self.project.policy.startup_seconds, 0.05
+        deadline = time.monotonic() + patience
         while not is_up():
             if process.exit_code is not None or time.monotonic() > deadline:
-                code = process.exit_code
-                ending = f"[not ready after {patience:.0f} s]" if code is None else f"[exit code {code}]"
-                output = f"{clip(process.output().strip(), SHOWN_OUTPUT)}\n{ending}"
-                raise Broken(Check(command=command, verdict="failed", output=output, exit_code=code))
-            self.context.stop.sleep(0.05)
-        return process.output
+                raise not_up(process, command, patience)
+            self.project.stop.sleep(pause)
+            pause = min(pause * 1.2, 0.5)
+
+
+def not_up(process: Process, command: str, waited: float = 0) -> Broken:
+    code = process.exit_code
+    ending = f"[not ready after {waited:.0f} s]" if code is None else f"[exit code {code}]"
+    output = f"{clip(process.output().strip(), SHOWN_OUTPUT)}\n{ending}"
+    return Broken(Check(command=command, verdict="failed", output=output, exit_code=code))
+
+
+def _free_ports(count: int) -> list[int]:
+    """Free on this machine, for a sandbox that has no loopback of its own."""
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]

@@ -1,5 +1,6 @@
 """What the control plane knows about package managers."""
 
+import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping
 
@@ -10,10 +11,14 @@ MANIFESTS = (
     *("Pipfile", "*.lock", "pylock*.toml", ".python-version", "package.json", "package-lock.json"),
     *("npm-shrinkwrap.json", "pnpm-*.yaml", ".npmrc", ".yarnrc*", "patches/", "go.mod", "go.sum"),
     *("Cargo.toml", "Gemfile", "*.gemspec", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts"),
+    *("uv.toml", ".nvmrc", ".node-version", ".tool-versions", "mise.toml", "rust-toolchain*"),
 )
+# Packaging tools read these to describe a project. What is installed works the same whatever they say.
+_DESCRIPTIONS = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*", "README*", ".gitignore", ".gitattributes")
+_DEPENDENCIES = ("*venv/", "node_modules/", "*.egg-info/", "__pycache__/", ".yarn/", ".pnp.*", *MANIFESTS)
 
 _INSTALLER = re.compile(
-    r"""(?: [\w./-]*/ )?
+    r"""(?: [\w.~/-]*/ )?
     (?: python[\d.]* \ -m \ (?: venv | pip \ install ) | pip[\d.]* \ install
       | uv \ (?: sync | lock | add | remove | venv | pip \ install )
       | (?: poetry | pdm | pipenv ) \ (?: install | lock | sync | add | remove )
@@ -56,6 +61,25 @@ def setup_inputs(config: Config, files: Mapping[str, str]) -> dict[str, str]:
     if "make" in named:
         named.add("Makefile")
     return {path: files[path] for path in sorted({*matching(MANIFESTS, files), *(named & files.keys())})}
+
+
+def sources_read(config: Config, files: Collection[str], read: Collection[str]) -> list[str]:
+    """Of the files that setup was seen to read, those that may have gone into a bundle or a copy."""
+    declared = setup_inputs(config, dict.fromkeys(files, ""))
+    return sorted(set(read).difference(declared, matching([*_DESCRIPTIONS, *config.docs], read)))
+
+
+def only_installs(config: Config, made: Collection[str]) -> bool:
+    """Where reading cannot be seen: whether setup is sure enough to have built nothing from the sources."""
+    return all(map(is_plain_install, config.setup)) and len(matching(_DEPENDENCIES, made)) == len(made)
+
+
+def source_inputs(read: Collection[str], files: Mapping[str, str]) -> dict[str, str]:
+    """The content of those files, and the names of their neighbours: a build may take whatever it finds."""
+    folders = {posixpath.dirname(path) for path in read}
+    below = tuple(f"{folder}/" for folder in folders if folder)
+    neighbours = [path for path in files if posixpath.dirname(path) in folders or path.startswith(below)]
+    return dict.fromkeys(neighbours, "") | {path: files.get(path, "") for path in read}
 
 
 def conventional_config(files: Collection[str], read: Callable[[str], bytes]) -> Config:
