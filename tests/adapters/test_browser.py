@@ -154,7 +154,7 @@ def test_requests_test_an_api(session):
 FAILURES = {
     "other text": ([goto("/"), see("Goodbye")], 'Seen: "MY NOTES'),
     "hidden text": ([goto("/"), see("Hidden words")], "not there"),
-    "other address": ([goto("/rows"), step("expect_url", path="/")], "the address is /rows"),
+    "other address": ([goto("/rows"), step("expect_url", path="/")], 'the address is "/rows"'),
     "other value": ([goto("/form"), step("expect_value", label="Colour", value="Green")], '"Red"'),
     "other count": ([goto("/rows"), step("expect_count", role="row", count=2)], "3 visible"),
     "ambiguous": (
@@ -171,7 +171,7 @@ FAILURES = {
         "/broken answered with status 500",
     ),
     "a request to a server error": ([step("request", path="/broken")], "status 500"),
-    "a download": ([goto("/export")], "request step"),
+    "no download": ([goto("/"), step("expect_download", filename="a.csv")], "downloaded nothing"),
     "a disabled button": ([goto("/"), click("Locked")], "not enabled"),
     "a bad selector": ([goto("/"), step("click", selector="a[")], "selector"),
 }
@@ -237,6 +237,7 @@ def test_a_stop_interrupts_and_chromium_never_sees_our_environment(evidence, app
         open_browser(evidence, stop) as browser,
         browser.session(app.url, patience=600) as session,
     ):
+        passes(session, goto("/"))
         [driver] = set(psutil.Process().children()) - earlier
         [chromium] = driver.children()
         assert "ANTHROPIC_API_KEY" not in chromium.environ()
@@ -251,16 +252,18 @@ import pathlib, sys
 from darkfactory.adapters.browser import open_browser
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.stop import Stop
-with open_browser(Evidence(pathlib.Path()), Stop()):
+from darkfactory.core.script import Step
+with open_browser(Evidence(pathlib.Path()), Stop()) as browser, browser.session(sys.argv[1]) as session:
+    session.play([Step(do="goto", path="/")])
     print("open", flush=True)
     sys.stdin.read()
 """
 
 
-def test_chromium_dies_with_a_killed_owner(tmp_path, monkeypatch):
+def test_chromium_dies_with_a_killed_owner(app, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with subprocess.Popen(
-        [sys.executable, "-c", OWNER], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.executable, "-c", OWNER, app.url], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as owner:
         assert owner.stdout.readline() == b"open\n"
         started = psutil.Process(owner.pid).children(recursive=True)
@@ -268,11 +271,19 @@ def test_chromium_dies_with_a_killed_owner(tmp_path, monkeypatch):
     assert len(started) > 1 and survivors(started) == []
 
 
-def test_a_missing_or_broken_chromium_is_a_configuration_failure(evidence, tmp_path, monkeypatch):
+def test_a_missing_or_broken_chromium_is_a_configuration_failure(evidence, app, tmp_path, monkeypatch):
+    def visit():
+        with open_browser(evidence, Stop()) as browser, browser.session(app.url) as session:
+            # Only a page needs it.
+            passes(
+                session, step("request", path="/save", method="POST"), step("request", path="/me"), see("kim")
+            )
+            session.play([goto("/")])
+
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path))
-    with pytest.raises(Failure, match=r"No Chromium.*playwright install"), open_browser(evidence, Stop()):
-        pass
+    with pytest.raises(Failure, match=r"No Chromium.*playwright install"):
+        visit()
 
     downloaded = tmp_path / "chromium-1200/chrome-linux64/chrome"
     for program in (downloaded, tmp_path / "chromium"):
@@ -280,8 +291,8 @@ def test_a_missing_or_broken_chromium_is_a_configuration_failure(evidence, tmp_p
         program.write_text("#!/bin/sh\necho libnss3 is missing >&2\nexit 127\n")
         program.chmod(0o755)
         assert find_chromium() == str(program)
-    with pytest.raises(Failure, match="libnss3 is missing") as caught, open_browser(evidence, Stop()):
-        pass
+    with pytest.raises(Failure, match="libnss3 is missing") as caught:
+        visit()
     assert caught.value.cause == "configuration"
 
 

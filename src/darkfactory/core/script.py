@@ -153,6 +153,7 @@ class Step(Contract):
     filename: str | None = None
     method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] | None = None
     headers: dict[str, str] | None = None
+    """An Authorization of "Basic name:password" is encoded for you."""
     body: str | None = None
     """JSON, unless `headers` give a Content-Type."""
     command: str | None = None
@@ -271,6 +272,11 @@ def unrolled(steps: Sequence[Step], actor: str = "") -> list[Turn]:
     return turns
 
 
+def accounts_in(steps: Sequence[Step]) -> set[str]:
+    names = (name for step in steps for name in step.placeholders)
+    return {name.removeprefix("password.") for name in names if name.startswith("password.")}
+
+
 class Script(Contract):
     steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
     """Starts with goto, request or run, and holds at least one expectation."""
@@ -298,8 +304,7 @@ class Script(Contract):
     @property
     def accounts(self) -> set[str]:
         """The actors whose passwords it uses."""
-        names = (name for step in self.steps for name in step.placeholders)
-        return {name.removeprefix("password.") for name in names if name.startswith("password.")}
+        return accounts_in(self.steps)
 
 
 class Played(Contract):

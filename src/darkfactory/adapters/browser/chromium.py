@@ -9,17 +9,18 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import urlsplit
 
 import psutil
 
+from darkfactory.adapters.browser.reach import Reach
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure
 
 if TYPE_CHECKING:
-    from playwright.sync_api import APIRequest, Browser, BrowserContext
+    from playwright.sync_api import APIRequest, Browser, BrowserContext, Playwright
 
 Result = TypeVar("Result")
 
@@ -33,6 +34,7 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
+HOUSEKEEPING_SECONDS = 60
 _LAUNCH_SECONDS = 90
 _GRACE_SECONDS = 15
 
@@ -52,42 +54,56 @@ class Chromium:
     """Playwright's sync API runs an event loop in its thread, so every use of it goes through `call`."""
 
     _browser: "Browser"
-    http: "APIRequest"
 
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="browser")
         self._resources = ExitStack()
         self._home = tempfile.TemporaryDirectory(prefix="browser-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._home.name)
+        self.downloads = self.scratch / "downloads"
         # Playwright does not tell the process id, so the process is found by this argument.
-        self._tag = f"--darkfactory={Path(self._home.name).name}"
+        self._tag = f"--darkfactory={self.scratch.name}"
         # Request interception misses redirects and sockets. A proxy sees them all, and this one, a port
         # that we hold and never listen on, refuses them all. Only the application bypasses it.
         self._dead_end = socket.socket()
         self._dead_end.bind(("127.0.0.1", 0))
         self._proxy = f"http://127.0.0.1:{self._dead_end.getsockname()[1]}"
 
+    @cached_property
+    def _playwright(self) -> "Playwright":
+        from playwright.sync_api import sync_playwright
+
+        # The driver closes Chromium when its pipe to us closes, so nothing outlives even a SIGKILL.
+        return self._resources.enter_context(sync_playwright())
+
+    def http(self) -> "APIRequest":
+        """Playwright's HTTP client, which needs no Chromium. Use the result inside `call`."""
+        return self.call(lambda: self._playwright.request, _LAUNCH_SECONDS)
+
     def launch(self) -> None:
+        """Does nothing the second time."""
+        if hasattr(self, "_browser"):
+            return
         executable = find_chromium()
         if executable is None:
             raise Failure("configuration", f"No Chromium was found. {_INSTALL}")
         self.call(lambda: self._launch(executable), _LAUNCH_SECONDS)
 
     def _launch(self, executable: str) -> None:
-        from playwright.sync_api import Error, sync_playwright
+        from playwright.sync_api import Error
 
-        # The driver closes Chromium when its pipe to us closes, so nothing outlives even a SIGKILL.
-        playwright = self._resources.enter_context(sync_playwright())
-        self.http = playwright.request
         # Chromium's own sandbox cannot start as root, nor in many containers.
         for sandboxed in (True, False) if os.geteuid() else (False,):
             self._stop.check()
             try:
-                self._browser = playwright.chromium.launch(
+                self._browser = self._playwright.chromium.launch(
                     executable_path=executable,
                     args=[*_FLAGS, self._tag],
                     env={"HOME": self._home.name, "PATH": os.defpath, "LANG": "C.UTF-8"},
                     proxy={"server": self._proxy},
+                    downloads_path=self.downloads,
+                    traces_dir=self.scratch / "traces",
                     chromium_sandbox=sandboxed,
                     handle_sigint=False,
                     timeout=_LAUNCH_SECONDS * 1000 / 2,
@@ -100,14 +116,11 @@ class Chromium:
         detail = " ".join(dict.fromkeys(said))[-400:] or reason.partition("\n")[0]
         raise Failure("configuration", f"{executable} did not start ({detail}). {_INSTALL}")
 
-    def new_context(self, base_url: str) -> "BrowserContext":
-        """A fresh profile that can reach only the host and port of `base_url`. Use inside `call`."""
-        address = urlsplit(base_url)
-        default_port = "" if address.port else {"http": ":80", "https": ":443"}[address.scheme]
+    def new_context(self, reach: Reach) -> "BrowserContext":
+        """A fresh profile that can connect only to what is in `reach`. Use inside `call`."""
         return self._browser.new_context(
             # Later rules win: the first takes away loopback's exemption from proxies.
-            proxy={"server": self._proxy, "bypass": f"<-loopback>,{address.netloc}{default_port}"},
-            accept_downloads=False,
+            proxy={"server": self._proxy, "bypass": ",".join(["<-loopback>", *reach.hosts])},
             service_workers="block",
             locale="en-US",
             timezone_id="UTC",

@@ -1,128 +1,171 @@
 """Whether an expectation holds at this moment. Each check raises `Mismatch` with what it saw."""
 
 import re
+from collections.abc import Callable, Sequence
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from playwright.sync_api import Locator
 
-from darkfactory.adapters.browser import targets
-from darkfactory.adapters.browser.visit import Answer, Mismatch, Visit
+from darkfactory.adapters.browser import elements, gestures, targets
+from darkfactory.adapters.browser.mismatch import Mismatch, Unplayable, require
+from darkfactory.adapters.browser.visit import NO_PAGE, Answer, Visit
 from darkfactory.core.script import Step
+from darkfactory.core.script_values import search
+
+Captured = dict[str, str]
 
 _VALUES = """field => field.selectedOptions
     ? [...field.selectedOptions].flatMap(option => [option.label, option.value])
-    : [field.value ?? field.innerText]"""
+    : [String(field.value ?? field.innerText)]"""
+_STATES: dict[str, tuple[Callable[[Locator], bool], bool, str]] = {
+    "expect_checked": (Locator.is_checked, True, "it is not checked."),
+    "expect_unchecked": (Locator.is_checked, False, "it is checked."),
+    "expect_enabled": (Locator.is_enabled, True, "it is disabled."),
+    "expect_disabled": (Locator.is_enabled, False, "it is enabled."),
+    "expect_focused": (gestures.has_focus, True, "it does not have the focus."),
+}
 
 
-def expects_absence(step: Step) -> bool:
-    return step.do in ("expect_no_text", "expect_hidden") or step.count == 0
-
-
-def check(visit: Visit, step: Step) -> None:
+def check(visit: Visit, step: Step) -> Captured:
+    if step.do == "expect_download":
+        if visit.download is None:
+            raise Mismatch("the last action downloaded nothing.")
+        name = visit.download[0].suggested_filename
+        return _holds(visit, step, [name], name == step.filename, "the file is named")
     answer = visit.answer
     if answer is None:
-        raise Mismatch(visit.load_error or "no page is open. Start with goto.")
-    if expects_absence(step):
+        raise visit.load_error or Mismatch(NO_PAGE)
+    if step.expects_absence:
         _require_a_real_page(visit, answer)
     match step.do:
         case "expect_text" | "expect_no_text":
-            _check_text(visit, step)
+            return _check_text(visit, step)
         case "expect_order":
             _check_order(visit, step)
         case "expect_url":
-            seen = visit.shown(visit.url)
-            _require(_same_address(step.path or "", seen), f"the address is {seen[:300]}")
+            seen = visit.address
+            return _holds(visit, step, [seen], _same_address(step.path or "", seen), "the address is")
         case "expect_status":
-            _require(answer.status == step.status, f"the status is {answer.status}.")
+            require(answer.status == step.status, f"the status is {answer.status}.")
             answer.expected = True
         case "expect_header":
             value = answer.headers.get((step.name or "").lower())
-            _require(value is not None, f"the response has only these headers: {', '.join(answer.headers)}.")
-            _require((step.text or "") in (value or ""), f"the header is {_quoted(value or '')}.")
+            if value is None:
+                raise Mismatch(f"the response has only these headers: {', '.join(answer.headers)}.")
+            return _holds(visit, step, [value], (step.text or "") in value, "the header is")
         case "expect_dialog":
-            _require(visit.dialog is not None, "the last action opened no dialog.")
-            _require((step.text or "") in (visit.dialog or ""), f"it said {_quoted(visit.dialog or '')}.")
+            if visit.dialog is None:
+                raise Mismatch("the last action opened no dialog.")
+            return _holds(visit, step, [visit.dialog], _contains(visit.dialog, step.text or ""), "it said")
+        case "expect_no_dialog":
+            require(visit.dialog is None, f"a dialog said {visit.quoted(visit.dialog or '')}.")
         case _:
-            _check_element(visit, step)
+            return _check_element(visit, step)
+    return {}
 
 
-def _require(condition: bool, otherwise: str) -> None:
-    if not condition:
-        raise Mismatch(otherwise)
+def _holds(visit: Visit, step: Step, seen: Sequence[str], literally: bool, otherwise: str) -> Captured:
+    captured = _captured(visit, step.pattern, seen) if step.pattern else {} if literally else None
+    if captured is None:
+        raise Mismatch(f"{otherwise} {visit.quoted(seen[0] if seen else '')}.")
+    if empty := [name for name, value in captured.items() if not value.strip()]:
+        # Every text holds an empty one, so a later expectation of it could not fail.
+        raise Mismatch(f"the pattern captured nothing for {empty[0]} in {visit.quoted(seen[0])}.")
+    return captured
+
+
+def _captured(visit: Visit, pattern: str, seen: Sequence[str]) -> Captured | None:
+    # A pattern could otherwise take a password apart, into pieces too small to recognise.
+    texts = [visit.secrecy.mask(text) for text in seen]
+    for text in dict.fromkeys([*texts, *(" ".join(text.split()) for text in texts)]):
+        if (captured := _search(pattern, text)) is not None:
+            return captured
+    return None
+
+
+def _search(pattern: str, text: str) -> Captured | None:
+    try:
+        return search(pattern, text)
+    except TimeoutError:
+        raise Unplayable(
+            "the pattern takes too long to search for. Avoid a repeat inside a repeat."
+        ) from None
+    except ValueError as error:
+        raise Unplayable(f"with its values filled in, the pattern {error}") from None
+
+
+def _contains(seen: str, wanted: str) -> bool:
+    return "".join(wanted.split()) in "".join(seen.split())
 
 
 def _require_a_real_page(visit: Visit, answer: Answer) -> None:
     """Everything is absent from an error page and from a blank one."""
-    _require(
-        answer.status < 400 or answer.expected,
-        f"this is an error page (status {answer.status}), where absence proves nothing. "
+    require(
+        not answer.is_error or answer.expected,
+        f"this is an error (status {answer.status}), where absence proves nothing. "
         "If that status is intended, put expect_status before this step.",
     )
     if not visit.reply:
-        _require(bool(visit.page.locator("body").aria_snapshot().strip()), "the page is blank.")
+        require(visit.page.locator("body").aria_snapshot().strip(), "the page is blank.")
 
 
 def _require_a_page(visit: Visit) -> None:
-    _require(not visit.reply, "the last action was a request, and its response has no elements. Use goto.")
+    if visit.reply and visit.reply.kind != "download":
+        raise Mismatch(f"the last action was a {visit.reply.kind}, whose answer has no elements. Use goto.")
 
 
-def _check_text(visit: Visit, step: Step) -> None:
-    wanted = step.text or ""
-    narrowed = targets.has_target(step) or step.within
-    if visit.reply and not narrowed:
-        seen = visit.reply.body or ""
-        present = "".join(wanted.split()) in "".join(seen.split())
+def _read(visit: Visit, step: Step) -> tuple[str, Locator | None]:
+    """The text that a step is about, and where on the page it is."""
+    if visit.reply and not step.target:
+        return visit.reply.body, None
+    _require_a_page(visit)
+    area = elements.matches(visit, step)
+    texts = area.all_inner_texts()
+    require(texts, elements.NONE_MATCHES)
+    return "\n".join(texts), area
+
+
+def _check_text(visit: Visit, step: Step) -> Captured:
+    (seen, area), wanted = _read(visit, step), step.text or ""
+    if step.pattern:
+        present = step.expects_absence and _captured(visit, step.pattern, [seen]) is not None
     else:
-        _require_a_page(visit)
-        area = (targets.matches if targets.has_target(step) else targets.scope)(visit.page, step)
-        _require(area.count() > 0, "no visible element matches the target.")
-        seen = " ".join(area.all_inner_texts())
-        present = _shows(area, seen, wanted)
+        present = _contains(seen, wanted) if area is None else targets.shows(area, wanted)
     if step.do == "expect_text":
-        _require(present, f"the text is not there. Seen: {_quoted(seen)}")
-    else:
-        _require(not present, f"the text is there: {_quoted(seen[max(0, seen.find(wanted) - 60) :])}")
+        return _holds(visit, step, [seen], present, "the text is not there. Seen:")
+    seen = visit.secrecy.mask(seen)
+    require(not present, f"the text is there: {visit.quoted(seen[max(0, seen.find(wanted) - 60) :])}")
+    return {}
 
 
 def _check_order(visit: Visit, step: Step) -> None:
-    _require_a_page(visit)
-    area = (targets.matches if targets.has_target(step) else targets.scope)(visit.page, step)
-    seen, position = " ".join(area.all_inner_texts()), 0
-    for text in step.texts or ():
-        found = re.compile(targets.spaced(text)).search(seen, position)
-        if found is None:
-            raise Mismatch(f"{_quoted(text)} does not follow. Seen: {_quoted(seen)}")
-        position = found.end()
+    seen = _read(visit, step)[0]
+    if missing := targets.out_of_order(seen, step.texts or ()):
+        raise Mismatch(f"{visit.quoted(missing)} does not follow. Seen: {visit.quoted(seen)}")
 
 
-def _shows(area: Locator, seen: str, wanted: str) -> bool:
-    """Rendered text misses shadow roots and button values, and has the case that CSS gave it."""
-    pattern = re.compile(targets.spaced(wanted))
-    return bool(pattern.search(seen) or area.get_by_text(pattern).filter(visible=True).count())
-
-
-def _check_element(visit: Visit, step: Step) -> None:
+def _check_element(visit: Visit, step: Step) -> Captured:
     _require_a_page(visit)
     if step.do == "expect_value":
-        values = targets.only_match(visit.page, step).evaluate(_VALUES)
-        _require(step.value in values, f"the value is {_quoted(str(values[0]) if values else '')}.")
-    elif step.do in ("expect_checked", "expect_unchecked"):
-        checked = targets.only_match(visit.page, step).is_checked()
-        _require(
-            checked == (step.do == "expect_checked"), f"it is {'checked' if checked else 'not checked'}."
-        )
-    else:
-        found = targets.matches(visit.page, step)
-        count = found.count()
-        if not (count > 0 if step.do == "expect_visible" else count == (step.count or 0)):
-            raise Mismatch(f"{count} visible elements match. {targets.listed(found)}".strip())
+        values = elements.only_match(visit, step).evaluate(_VALUES)
+        return _holds(visit, step, values, step.value in values, "the value is")
+    if step.do in _STATES:
+        look, wanted, otherwise = _STATES[step.do]
+        require(look(elements.only_match(visit, step)) == wanted, otherwise)
+        return {}
+    found = elements.matches(visit, step)
+    count = found.count()
+    if not (count > 0 if step.do == "expect_visible" else count == (step.count or 0)):
+        raise Mismatch(f"{count} visible elements match. {elements.listed(visit, found)}".strip())
+    return {}
 
 
 def _same_address(wanted: str, seen: str) -> bool:
     expected, actual = urlsplit(wanted), urlsplit(seen)
 
     def fits(pattern: str, text: str) -> bool:
-        return bool(re.fullmatch(re.escape(unquote(pattern)).replace(r"\*", "[^/]+"), unquote(text)))
+        segments = "[^/]+".join(re.escape(unquote(part)) for part in pattern.split("*"))
+        return _search(rf"\A{segments}\Z", unquote(text)) is not None
 
     def query(text: str) -> list[tuple[str, str]]:
         return sorted(parse_qsl(text, keep_blank_values=True))
@@ -133,8 +176,3 @@ def _same_address(wanted: str, seen: str) -> bool:
         and (not expected.query or query(expected.query) == query(actual.query))
         and (not expected.fragment or fits(expected.fragment, actual.fragment))
     )
-
-
-def _quoted(text: str) -> str:
-    line = " ".join(text.split())
-    return f'"{line[:300]}…"' if len(line) > 300 else f'"{line}"'

@@ -1,13 +1,13 @@
-"""Finds the elements that a step names, as they are on the page right now."""
+"""Finds the elements that a step names, as they are on the page right now.
+
+Exported tests get a copy of this file, so it imports nothing but Playwright.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
 from playwright.sync_api import Locator, Page
-
-from darkfactory.adapters.browser.visit import Mismatch
-from darkfactory.core.script import Step
 
 _ROW = "self::tr or self::li or self::article or @role='row' or @role='listitem' or @role='article'"
 _CARD = "self::div and (@class = preceding-sibling::div/@class or @class = following-sibling::div/@class)"
@@ -21,63 +21,56 @@ _HOLDERS = (
     f"xpath=ancestor::*[({_CARD}) or {_REGION}][1]",
     "xpath=parent::*[not(self::body or self::main)]",
 )
-_DESCRIBE = """elements => elements.slice(0, 8).map(element => {
-    const short = text => JSON.stringify((text || '').replace(/\\s+/g, ' ').trim().slice(0, 60));
-    const holder = element.parentElement?.closest('tr, li, article, form, dialog, section, div');
-    const name = element.ariaLabel || element.labels?.[0]?.innerText || element.innerText || element.value;
-    return `<${element.localName}> ${short(name)}` + (holder ? ` within ${short(holder.innerText)}` : '');
-})"""
 
 
 def spaced(text: str, *, gap: str = r"\s+") -> str:
     return gap.join(map(re.escape, text.split()))
 
 
-def has_target(step: Step) -> bool:
-    return bool(step.role or step.label or step.selector)
+def holders(page: Page, text: str) -> Locator:
+    """The rows, cards or regions that hold a text."""
+    texts = [page.get_by_text(wording).filter(visible=True) for wording in _wordings(text, gap=r"\s*")]
+    return _first_found(found.locator(holder) for found in texts for holder in _HOLDERS)
 
 
-def scope(page: Page, step: Step) -> Locator:
-    """What holds the step's target: the page's body, or whatever `within` names."""
-    if step.within is None:
-        return page.locator("body")
-    texts = [page.get_by_text(wording).filter(visible=True) for wording in _wordings(step.within, gap=r"\s*")]
-    holders = _first_found(text.locator(holder) for text in texts for holder in _HOLDERS)
-    if not holders.count():
-        raise Mismatch(f'no row, list item, article, form or dialog holds the text "{step.within}".')
-    return holders
+def matches(page: Page, target: Mapping[str, str], *, hidden_too: bool = False) -> Locator:
+    """With no element named, the page's body or whatever `within` names."""
+    root = holders(page, target["within"]) if "within" in target else page.locator("body")
+    if not target.keys() - {"within"}:
+        return root
+    ways = _ways(root if "within" in target else page, **target)
+    return _first_found(way if hidden_too else way.filter(visible=True) for way in ways)
 
 
-def matches(page: Page, step: Step) -> Locator:
-    # File inputs are often hidden behind a styled label.
-    ways = _ways(scope(page, step) if step.within else page, step)
-    return _first_found(way if step.do == "upload" else way.filter(visible=True) for way in ways)
+def shows(area: Locator, wanted: str) -> bool:
+    """Rendered text misses shadow roots and button values, and has the case that CSS gave it."""
+    pattern = re.compile(spaced(wanted))
+    rendered = " ".join(area.all_inner_texts())
+    return bool(pattern.search(rendered) or area.get_by_text(pattern).filter(visible=True).count())
 
 
-def only_match(page: Page, step: Step) -> Locator:
-    found = matches(page, step)
-    count = found.count()
-    if count == 0:
-        raise Mismatch("no visible element matches the target.")
-    if count > 1:
-        raise Mismatch(f"{count} elements match; narrow it with `within` or a fuller name: {listed(found)}")
-    return found
+def out_of_order(seen: str, texts: Iterable[str]) -> str | None:
+    """The first text that does not follow the one before it."""
+    position = 0
+    for text in texts:
+        if (found := re.compile(spaced(text)).search(seen, position)) is None:
+            return text
+        position = found.end()
+    return None
 
 
-def listed(found: Locator) -> str:
-    return "; ".join(found.evaluate_all(_DESCRIBE))
-
-
-def _ways(root: Page | Locator, step: Step) -> Iterator[Locator]:
-    if step.selector:
-        yield root.locator(f"css={step.selector}")
-    elif step.role and not step.name:
-        yield root.get_by_role(cast(Any, step.role))
+def _ways(
+    root: Page | Locator, role: str = "", name: str = "", label: str = "", selector: str = "", **rest: str
+) -> Iterator[Locator]:
+    if selector:
+        yield root.locator(f"css={selector}")
+    elif role and not name:
+        yield root.get_by_role(cast(Any, role))
     else:
-        for wording in _wordings(step.name or step.label or step.text or ""):
-            if step.role:
-                yield root.get_by_role(cast(Any, step.role), name=wording)
-            elif step.label:
+        for wording in _wordings(name or label or rest["text"]):
+            if role:
+                yield root.get_by_role(cast(Any, role), name=wording)
+            elif label:
                 yield root.get_by_label(wording).or_(root.get_by_placeholder(wording))
             else:
                 yield root.get_by_text(wording)

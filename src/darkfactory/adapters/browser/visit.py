@@ -1,45 +1,80 @@
-"""What is known about one visitor's pages: the last response, what is still loading, what went wrong."""
+"""What is known about one actor's pages: the last response, what is still loading, what went wrong."""
 
+import re
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from playwright.sync_api import BrowserContext, ConsoleMessage, Dialog, Error, Page, Request, Response
+from playwright.sync_api import (
+    BrowserContext,
+    ConsoleMessage,
+    Dialog,
+    Download,
+    Error,
+    Page,
+    Request,
+    Response,
+)
+
+from darkfactory.adapters.browser.mismatch import Fault, Mismatch, Unplayable
+from darkfactory.adapters.browser.reach import Reach
+from darkfactory.adapters.browser.secrecy import Secrecy
+
+NO_PAGE = "no page is open. Start with goto."
+MOST_ERRORS = 30
 
 _CONTENT = ("document", "script", "stylesheet", "xhr", "fetch")
-
-
-class Mismatch(Exception):
-    """The application did not do what a step needs. The message says what was seen instead."""
+_KILLED = 137
 
 
 @dataclass
 class Answer:
-    """The response behind a page, or to a request step, which alone has a body."""
+    """The response behind a page, or what a request, a command or a download gave, which has a body."""
 
     url: str
     status: int
-    headers: dict[str, str]
-    body: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    body: str = ""
+    kind: Literal["page", "request", "command", "download"] = "page"
     expected: bool = False
     """Whether the script has asked for this status, or been told of it."""
 
+    @property
+    def is_error(self) -> bool:
+        return self.status != 0 if self.kind == "command" else self.status >= 400
+
+    @property
+    def is_crash(self) -> bool:
+        return self.status == _KILLED if self.kind == "command" else self.status >= 500
+
 
 class Visit:
-    def __init__(self, context: BrowserContext, base_url: str) -> None:
-        self.context = context
-        self.base_url = base_url.rstrip("/")
+    def __init__(self, reach: Reach, secrecy: Secrecy) -> None:
+        self.reach, self.secrecy = reach, secrecy
+        self.context: BrowserContext | None = None
+        """None until a page is needed."""
+        self.cookies: list[Any] = []
+        """What requests have collected until then."""
         self.document: Answer | None = None
         self.reply: Answer | None = None
-        self.load_error: str | None = None
+        self.load_error: Mismatch | None = None
         self.accepts_dialogs = True
+        self.dialog_answer: str | None = None
         self.dialog: str | None = None
-        self.errors: deque[str] = deque(maxlen=10)
+        self.download: tuple[Download, Answer] | None = None
+        self.notes: deque[str] = deque(maxlen=10)
+        """This page's errors, and what it was kept from reaching."""
+        self.errors: list[str] = []
+        self._replaced: Answer | None = None
         self._pending: dict[Request, float] = {}
         self._last_activity = 0.0
         self._crashed: list[Page] = []
+
+    def open(self, context: BrowserContext) -> None:
+        self.context = context
+        context.add_cookies(self.cookies)
         context.on("page", self._opened)
         context.on("request", self._requested)
         context.on("response", self._answered)
@@ -47,11 +82,14 @@ class Visit:
         context.on("requestfailed", self._failed)
         context.on("dialog", self._asked)
         context.on("console", self._logged)
-        context.on("weberror", lambda thrown: self._note(f"Uncaught {thrown.error.message}"))
+        context.on("weberror", lambda thrown: self.note(f"Uncaught {thrown.error.message}"))
+        context.new_page()
 
     @property
     def page(self) -> Page:
         """The newest tab, as a person would see it."""
+        if self.context is None:
+            raise Unplayable(NO_PAGE)
         alive = [page for page in self.context.pages if page not in self._crashed]
         return alive[-1] if alive else self.context.new_page()
 
@@ -60,19 +98,11 @@ class Visit:
         return self.reply or self.document
 
     @property
-    def url(self) -> str:
-        return self.reply.url if self.reply else self.page.url
+    def address(self) -> str:
+        return self.reach.shown(self.reply.url if self.reply else self.page.url)
 
-    def is_ours(self, url: str) -> bool:
-        def origin(address: str) -> tuple[str, str]:
-            scheme, host = urlsplit(address.lower())[:2]
-            return scheme, host.removesuffix(":443" if scheme == "https" else ":80")
-
-        return origin(url) == origin(self.base_url)
-
-    def shown(self, url: str) -> str:
-        """Without the application's address, which differs from one deployment to the next."""
-        return url.removeprefix(self.base_url) if url.startswith(self.base_url + "/") else url
+    def quoted(self, text: str, limit: int = 300) -> str:
+        return f'"{self.secrecy.line(text, limit)}"'
 
     def pause(self) -> None:
         """Events arrive only while Playwright is being called, so this is not a plain sleep."""
@@ -89,26 +119,45 @@ class Visit:
     def acted(self) -> None:
         self._last_activity = time.monotonic()
 
+    def note(self, text: str, *, error: bool = True) -> None:
+        line = self.secrecy.line(text, 200)
+        if line not in self.notes:
+            self.notes.append(line)
+        if error and line not in self.errors and len(self.errors) < MOST_ERRORS:
+            self.errors.append(line)
+
     def _opened(self, page: Page) -> None:
         page.on("crash", self._crash)
+        page.on("download", self._downloading)
 
     def _crash(self, page: Page) -> None:
         self._crashed.append(page)
         self._pending.clear()
-        self.document, self.load_error = None, "the page froze or crashed."
+        self.document, self.load_error = None, Fault("the page froze or crashed.")
+
+    def _downloading(self, download: Download) -> None:
+        answer = Answer(download.url, 200)
+        if self.document and self.document.url == download.url:
+            # What looked like the next page is a file, and the last page stays.
+            answer, self.document = self.document, self._replaced
+        self.download = download, answer
 
     def _requested(self, request: Request) -> None:
         if _loads_a_page(request):
             # The browser does not always report the end of what the last page was fetching.
             self._pending.clear()
+            if not request.redirected_from:
+                self._replaced = self.document
         if request.resource_type in _CONTENT:
             self._pending[request] = self._last_activity = time.monotonic()
 
     def _answered(self, response: Response) -> None:
         if _loads_a_page(response.request):
             self.document, self.load_error = Answer(response.url, response.status, response.headers), None
-        elif response.status >= 400 and not response.url.endswith("/favicon.ico"):
-            self._note(f"{response.request.method} {self.shown(response.url)} answered {response.status}")
+        if response.status >= 400 and not response.url.endswith("/favicon.ico"):
+            self.note(
+                f"{response.request.method} {self.reach.shown(response.url)} answered {response.status}"
+            )
 
     def _finished(self, request: Request) -> None:
         if self._pending.pop(request, None):
@@ -118,11 +167,11 @@ class Visit:
         self._finished(request)
         if request.failure == "net::ERR_ABORTED":
             return
-        if self.is_ours(request.url):
-            problem = f"{self.shown(request.url)} did not load ({request.failure})."
-        else:
-            problem = f"{request.url[:200]} was blocked: it is outside the application."
-        self._note(problem)
+        address = self.secrecy.line(self.reach.shown(request.url), 140)
+        problem: Mismatch = Mismatch(f"{address} was blocked: it is outside the application.")
+        if self.reach.allows(request.url):
+            problem = Fault(f"{address} did not load ({request.failure}).")
+        self.note(str(problem), error=isinstance(problem, Fault))
         if _loads_a_page(request):
             self.document, self.load_error = None, problem
 
@@ -130,17 +179,14 @@ class Visit:
         self.dialog = dialog.message
         with suppress(Error):
             if self.accepts_dialogs:
-                dialog.accept(dialog.default_value)
+                dialog.accept(dialog.default_value if self.dialog_answer is None else self.dialog_answer)
             else:
                 dialog.dismiss()
 
     def _logged(self, message: ConsoleMessage) -> None:
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            self._note(message.text)
-
-    def _note(self, error: str) -> None:
-        if error[:200] not in self.errors:
-            self.errors.append(error[:200])
+            socket = re.match(r"WebSocket connection to '(.*?)' failed", message.text)
+            self.note(message.text, error=not socket or self.reach.allows(socket[1]))
 
 
 def _loads_a_page(request: Request) -> bool:
