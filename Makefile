@@ -6,6 +6,7 @@ demo: setup
 	@$(BIN)/darkfactory demo
 
 test: lint
+	@sh scripts/setup.sh test
 	$(BIN)/pytest -q -n 3 --dist loadscope
 
 lint: setup

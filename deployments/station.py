@@ -18,7 +18,7 @@ from darkfactory.core.errors import Failure, InputError
 
 DEFAULT_PORT = 4200
 USER = "factory"
-CREDENTIALS = ("ANTHROPIC_", "AWS_", "GITLAB_", "DARKFACTORY_MODEL")
+CREDENTIALS = ("ANTHROPIC_", "AWS_", "GITLAB_", "DARKFACTORY_MODEL", "DARKFACTORY_DATABASE", "PGPASSWORD")
 """How the names of environment variables that may hold one begin."""
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
 
-from filelock import FileLock
 from prefect import flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State
@@ -15,8 +14,8 @@ from prefect.states import Completed
 from pydantic import Field
 
 from darkfactory.actions.executor import Driver, Host
-from darkfactory.actions.housekeeping import whose_turn
 from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
+from darkfactory.actions.queue import take_turn
 from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.issues import is_issue_url
 from darkfactory.blocks.settings import load_operator
@@ -25,7 +24,7 @@ from darkfactory.flows import flow_runs
 from darkfactory.flows.bulletin import Bulletin, refused
 from darkfactory.flows.forms import record_replies, suspend_with_form
 from darkfactory.flows.stages import drive
-from darkfactory.ledger.leases import Lease, acquire, is_held
+from darkfactory.ledger.leases import Lease, is_held
 from darkfactory.tasks.actions import perform
 
 _REQUEST = Field(title="Request", description="What you want, in your own words. Only a spec can replace it.")
@@ -121,14 +120,10 @@ class _Delivery:
         self._client.set_flow_run_name(self._flow_run_id, name)
 
     def _take_turn(self) -> Lease:
-        home, run = self._home, self._home.ledger.snapshot(self._run_id)
-        with FileLock(home.path / "turns.lock"):
-            row = home.ledger.row(run.id)
-            turns = [each.id for each in whose_turn(home, self._operator.policy.concurrent_runs)]
-            may_go = run.asking or run.outcome or run.id in turns
-            if may_go and (lease := acquire(home.ledger.database, run.id, str(self._flow_run_id))):
-                return lease
-        if is_held(row):
+        ledger, limit = self._home.ledger, self._operator.policy.concurrent_runs
+        if lease := take_turn(ledger, self._run_id, limit, str(self._flow_run_id)):
+            return lease
+        if is_held(ledger.row(self._run_id)):
             # It was woken twice. The process that came first sets the state.
             raise Pause
         raise self._park()

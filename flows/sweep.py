@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from filelock import FileLock
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.states import Crashed, Scheduled
 
-from darkfactory.actions.housekeeping import notice_clear_way, tidy, whose_turn
+from darkfactory.actions.housekeeping import notice_clear_way, tidy
 from darkfactory.actions.people import direct
+from darkfactory.actions.queue import whose_turn
 from darkfactory.actions.settings import Home
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import InputError
@@ -32,7 +32,7 @@ _NOT_A_PERSON = ("Runner is shutting down", "no longer exists, cancelled run")
 
 def sweep(home: Home) -> list[str]:
     """Returns what it did, and what it could not do."""
-    with FileLock(home.path / "sweep.lock"):
+    with home.ledger.database.lock("sweep"):
         if not (rows := home.ledger.untidied()):
             return []
         with get_client(sync_client=True) as client:
@@ -59,7 +59,7 @@ class _Sweep:
 
     @cached_property
     def _turns(self) -> set[str]:
-        return {row.id for row in whose_turn(self._home, load_operator().policy.concurrent_runs)}
+        return set(whose_turn(self._home.ledger, load_operator().policy.concurrent_runs))
 
     def _notice_cancellation(self, row: RunRow, flow_run: FlowRun | None) -> Iterator[str]:
         if flow_run and not row.ended and _cancelled_by_a_person(flow_run.state):

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs what is missing: Python packages into .venv, and bubblewrap and Chromium from the system's packages.
+# With the argument `test`, also what only the tests need.
 set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -50,4 +51,8 @@ if ! .venv/bin/python -c 'from darkfactory.adapters.browser import find_chromium
         echo "Downloading Playwright's Chromium, and installing the system packages that it needs."
         .venv/bin/playwright install --with-deps chromium
     fi
+fi
+
+if [ "${1:-}" = test ] && ! has initdb && ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then
+    if has dnf; then system_install postgresql-server; else system_install postgresql; fi
 fi

@@ -15,7 +15,8 @@ HOLD = """
 import pathlib, sys
 from darkfactory.ledger.database import Database
 from darkfactory.ledger.leases import acquire
-print(acquire(Database(pathlib.Path(sys.argv[1])), sys.argv[2]).epoch, flush=True)
+location = sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1])
+print(acquire(Database(location), sys.argv[2]).epoch, flush=True)
 sys.stdin.read()
 """
 
@@ -69,8 +70,8 @@ def test_renewing_keeps_a_lease(ledger):
     assert acquire(ledger.database, RUN) is None
 
 
-def test_a_killed_holder_is_not_waited_for(ledger, tmp_path):
-    command = [sys.executable, "-c", HOLD, tmp_path / "ledger.db", RUN]
+def test_a_killed_holder_is_not_waited_for(ledger, location):
+    command = [sys.executable, "-c", HOLD, location, RUN]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"1\n"
         assert acquire(ledger.database, RUN) is None

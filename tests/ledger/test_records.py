@@ -1,18 +1,17 @@
 """Facts, decisions, conversations and spending, with several writers at once."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from darkfactory.actions.people import decide, direct
-from darkfactory.actions.settings import Home
 from darkfactory.core.errors import InputError, OverBudget
 from darkfactory.core.facts import Asked, Decided, Directed, Said, Shelved
 from darkfactory.core.pricing import Usage
 from darkfactory.ledger.conversations import Account, Conversation, Receipt
 from darkfactory.ledger.leases import acquire
-from darkfactory.ledger.runs import Ledger
 from tests.support.ledgers import REQUESTED, RUN
 
 
@@ -36,8 +35,8 @@ def ask(ledger, name):
     ledger.append(RUN, asked)
 
 
-def test_the_first_decision_wins_and_the_others_are_told_whose_it_was(ledger, tmp_path):
-    homes = [Home(tmp_path) for _ in range(6)]
+def test_the_first_decision_wins_and_the_others_are_told_whose_it_was(ledger, new_home):
+    homes = [new_home() for _ in range(6)]
     for asking in "abcde":
         ask(ledger, asking)
         decisions = [Decided(asking=asking, choice="retry", by=f"P{n}", via="cli") for n in range(6)]
@@ -48,8 +47,8 @@ def test_the_first_decision_wins_and_the_others_are_told_whose_it_was(ledger, tm
     assert len(ledger.events(RUN)) == 11
 
 
-def test_a_cancelled_run_takes_no_decision_and_is_never_due(ledger, tmp_path):
-    home, cancel = Home(tmp_path), Directed(verb="cancel", by="Pat")
+def test_a_cancelled_run_takes_no_decision_and_is_never_due(ledger, new_home):
+    home, cancel = new_home(), Directed(verb="cancel", by="Pat")
     assert ledger.row(RUN).due_at is not None
     ask(ledger, "a")
     direct(home, RUN, cancel)
@@ -60,8 +59,8 @@ def test_a_cancelled_run_takes_no_decision_and_is_never_due(ledger, tmp_path):
     assert (ledger.row(RUN).due_at, ledger.row(RUN).ended) == (None, True)
 
 
-def test_facts_from_many_writers_are_all_kept_in_one_order(ledger, tmp_path):
-    ledgers = [ledger, ledger, Ledger(tmp_path / "ledger.db"), Ledger(tmp_path / "ledger.db")]
+def test_facts_from_many_writers_are_all_kept_in_one_order(ledger, opened):
+    ledgers = [ledger, ledger, opened(), opened()]
     at_once(4, lambda n: [ledgers[n].append(RUN, Said(text=f"{n} {line}")) for line in range(10)])
     events = ledger.events(RUN)
     assert [event.number for event in events] == list(range(1, 42))
@@ -72,7 +71,7 @@ def test_facts_from_many_writers_are_all_kept_in_one_order(ledger, tmp_path):
 def test_a_fact_that_would_make_the_run_unreadable_is_kept_out(ledger):
     with pytest.raises((RuntimeError, StopIteration, LookupError)):
         ledger.append(RUN, Shelved(task="no-such-task"))
-    ledger.append(RUN, Said(text="a file name: \udcff"))
+    ledger.append(RUN, Said(text="a file name: \udcff \0"))
     assert len(ledger.snapshot(RUN).events) == 2
 
 
@@ -81,7 +80,7 @@ def test_a_run_is_found_by_a_prefix_that_means_only_it(ledger):
     assert (ledger.find("run1"), ledger.find("run1-")) == ("run1", "run1-2")
     with pytest.raises(InputError, match="could mean"):
         ledger.find("run")
-    for prefix in ("", "%", "r_n1-"):
+    for prefix in ("", "%", "r_n1-", "run\0", "run\udcff"):
         with pytest.raises(InputError, match="There is no run"):
             ledger.find(prefix)
 
@@ -92,6 +91,30 @@ def test_a_conversation_comes_back_exactly(ledger):
     Conversation(lease, "coder", account).append(*entries)
     assert Conversation(lease, "coder", account).entries == entries
     assert Conversation(lease, "planner", account).entries == []
+
+
+def test_any_text_may_name_a_conversation_a_task_or_a_model(ledger):
+    odd = "nul \0, half \ud83d, 😀"
+    lease, account = acquire(ledger.database, RUN), Account("coder", odd, 9, task=odd, task_usd=1)
+    conversation = Conversation(lease, odd, account)
+    conversation.append({"n": 1})
+    conversation.reserve(odd, 1)
+    assert Conversation(lease, odd, account).entries == [{"n": 1}]
+    with pytest.raises(OverBudget):
+        conversation.reserve(odd, 1)
+
+
+def test_a_lock_admits_one_at_a_time_and_is_freed_by_an_error(ledger, opened):
+    def count(number):
+        with ledgers[number].database.lock("sweep"), ledgers[number].database.lock("turns"):
+            wakes = ledger.row(RUN).wakes
+            time.sleep(0.02)
+            ledger.change(RUN, wakes=wakes + 1)
+            raise KeyError
+
+    ledgers = [ledger, ledger, opened(), opened()]
+    at_once(4, count, KeyError)
+    assert ledger.row(RUN).wakes == 4
 
 
 def test_calls_side_by_side_cannot_overrun_a_limit_together(ledger):

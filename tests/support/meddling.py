@@ -6,7 +6,7 @@ import string
 import pytest
 
 from darkfactory.core.facts import Gated
-from darkfactory.ledger.leases import Lease, LeaseLost, read_run
+from darkfactory.ledger.leases import Lease, LeaseLost
 from tests.support.cast import SPEC, call, text_in
 from tests.support.repos import commit, git
 
@@ -37,9 +37,7 @@ def lose_the_result_of(world, line):
     database = world.home.ledger.database
 
     def lapse():
-        with database.writing() as connection:
-            epoch = read_run(connection, world.id).epoch
-        Lease(database, world.id, epoch).release()
+        Lease(database, world.id, world.home.ledger.row(world.id).epoch).release()
 
     when(world, line, lapse)
     with pytest.raises(LeaseLost):

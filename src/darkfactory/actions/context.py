@@ -8,7 +8,7 @@ from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.gitlab.forge import GitLabForge
-from darkfactory.adapters.masking import Masker
+from darkfactory.adapters.masking import Masker, ledger_passwords
 from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.adapters.model.client import Model
 from darkfactory.adapters.stop import Stop
@@ -54,7 +54,7 @@ class Context:
 
     @property
     def masker(self) -> Masker:
-        return Masker([*self.operator.model.secrets(), *self.operator.gitlab.secrets()])
+        return Masker([*self.operator.model.secrets(), *self.operator.gitlab.secrets(), *ledger_passwords()])
 
     def conversation(self, job: Job, subject: str = "", task: TaskState | None = None) -> Conversation:
         policy = self.run.policy

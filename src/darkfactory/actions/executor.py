@@ -13,6 +13,7 @@ from functools import partial
 from sqlalchemy.exc import OperationalError
 
 from darkfactory.actions.context import Context
+from darkfactory.actions.exporting import export_if_required
 from darkfactory.actions.handlers import handle
 from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.model.client import Model
@@ -22,6 +23,7 @@ from darkfactory.core.errors import Failure, InputError, Interrupted, OverBudget
 from darkfactory.core.facts import Fact, Failed, Started
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
+from darkfactory.ledger.backend import LedgerUnavailable
 from darkfactory.ledger.leases import LEASE_SECONDS, Lease, LeaseLost
 
 WATCH_SECONDS = 0.25
@@ -114,6 +116,7 @@ class Driver:
             show=self._host.show,
         )
         try:
+            export_if_required(self._home, self._lease.run_id)
             return self._host.perform(context) if step.action.costly else handle(context)
         except Interrupted:
             raise
@@ -177,7 +180,7 @@ class Driver:
         try:
             while True:
                 self._halted.sleep(WATCH_SECONDS)
-                with suppress(OperationalError):
+                with suppress(OperationalError, LedgerUnavailable):
                     if time.monotonic() - renewed > LEASE_SECONDS / 12:
                         self._lease.renew()
                         renewed = time.monotonic()

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from darkfactory.actions.exporting import awaits_export
 from darkfactory.actions.people import decide
 from darkfactory.actions.posting import sign_off
 from darkfactory.actions.saving import save_work
@@ -12,25 +13,16 @@ from darkfactory.adapters.git.tree import remove
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Decided
 from darkfactory.core.snapshot import Snapshot
-from darkfactory.ledger.leases import is_held
-from darkfactory.ledger.tables import RunRow
 
 UNUSED_DAYS = 14
 REFUSED_PUSH_SECONDS = 600
 SIGN_OFF_DAYS = 7
 
 
-def whose_turn(home: Home, limit: int) -> list[RunRow]:
-    """The runs that have something to do and no driver, as far as there is room for them."""
-    rows, now = home.ledger.untidied(), time.time()
-    idle = [row for row in rows if not is_held(row)]
-    due = [row for row in idle if row.due_at is not None and row.due_at <= now]
-    room = max(limit - (len(rows) - len(idle)), 0)
-    return sorted(due, key=lambda row: (-row.urgency, row.created_at))[:room]
-
-
 def tidy(home: Home, run: Snapshot) -> None:
     """After a run has ended. Unmerged work is saved first, and its published refs stay."""
+    if awaits_export(home, run.id):
+        return
     for task in run.tasks:
         if task.base and task.state != "merged":
             save_work(home, run, task)

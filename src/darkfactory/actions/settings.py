@@ -62,16 +62,33 @@ def operator_from_environment() -> Operator:
     return Operator(found.policy, found.sandbox, model, gitlab)
 
 
-def _storage() -> Objects | None:
-    location = os.environ.get("DARKFACTORY_STORAGE", "").strip()
+def _store(variable: str) -> Objects | None:
+    location = os.environ.get(variable, "").strip()
     try:
         return open_objects(location) if location else None
     except InputError as error:
-        raise InputError(f"DARKFACTORY_STORAGE is wrong: {error} Correct it, or unset it.") from None
+        raise InputError(f"{variable} is wrong: {error} Correct it, or unset it.") from None
+
+
+def _receipts_required(store: Objects | None) -> bool:
+    mode = os.environ.get("DARKFACTORY_RECEIPTS_MODE", "").strip() or "observational"
+    if mode not in ("observational", "required"):
+        raise InputError("DARKFACTORY_RECEIPTS_MODE is wrong. Set it to observational or required.")
+    if mode == "required" and store is None:
+        raise InputError("Receipts are required. Set DARKFACTORY_RECEIPTS to a folder or s3://bucket/prefix.")
+    return mode == "required"
 
 
 class Home:
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, database_url: str = "") -> None:
+        """With a `path`, as for the demo, it keeps clear of the environment's ledger and receipts."""
+        self._database_url = database_url
+        self.receipts: Objects | None = None
+        self.receipts_required = False
+        if path is None:
+            self._database_url = database_url or os.environ.get("DARKFACTORY_DATABASE_URL", "").strip()
+            self.receipts = _store("DARKFACTORY_RECEIPTS")
+            self.receipts_required = _receipts_required(self.receipts)
         chosen = path or os.environ.get("DARKFACTORY_HOME") or user_data_path("darkfactory")
         self.path = Path(chosen).expanduser().resolve()
         try:
@@ -80,7 +97,7 @@ class Home:
         except OSError as error:
             problem = f"{self.path} cannot be used: {error.strerror}."
             raise InputError(f"{problem} Set DARKFACTORY_HOME to a folder of your own.") from None
-        self.storage = _storage()
+        self.storage = _store("DARKFACTORY_STORAGE")
         """What several machines share. None if all stays in this folder."""
         self.evidence = Evidence(self.path / "evidence", self.storage and self.storage.under("evidence"))
         self.setups = self.path / "setups"
@@ -93,7 +110,7 @@ class Home:
     def ledger(self) -> "Ledger":
         from darkfactory.ledger.runs import Ledger  # slow to import, and help or a refusal needs none
 
-        return Ledger(self.path / "ledger.db")
+        return Ledger(self._database_url or self.path / "ledger.db")
 
     def work(self, run_id: str) -> Path:
         return self.path / "work" / run_id

@@ -5,6 +5,7 @@ import re
 import string
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
+from urllib.parse import unquote
 
 from darkfactory.core.contract import Contract
 
@@ -30,6 +31,13 @@ _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "_-."
 _LONGEST_TOKEN = 512
 
 
+def ledger_passwords() -> list[str]:
+    """Each way in which the environment may spell the password of the ledger's server."""
+    url = os.environ.get("DARKFACTORY_DATABASE_URL", "")
+    written = [*re.findall(r"//[^:/]*:(.*)@", url), *re.findall(r"[?&]password=([^&]*)", url)]
+    return [*written, *map(unquote, written), os.environ.get("PGPASSWORD", "")]
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = {secret for secret in map(str.strip, secrets) if len(secret) >= SHORTEST_SECRET}
@@ -38,7 +46,7 @@ class Masker:
     def from_environment(cls) -> Self:
         """For what a person types, who may paste a credential of their own."""
         names = ("ANTHROPIC_API_KEY", "GITLAB_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-        return cls(os.environ.get(name, "") for name in names)
+        return cls([*(os.environ.get(name, "") for name in names), *ledger_passwords()])
 
     def mask(self, text: str) -> str:
         return self._mask_until(text, len(text), hidden=0)[0]

@@ -56,25 +56,39 @@ class Conversation:
         place = {"run_id": self._lease.run_id, "conversation": self.name}
         numbered = enumerate(entries, len(self.entries) + 1)
         rows = [place | {"number": number, "body": json.dumps(entry)} for number, entry in numbered]
-        with self._lease.database.writing() as connection:
+
+        def work(connection: Connection) -> None:
             self._lease.fence(connection)
             if rows:
                 connection.execute(_ADD_ENTRY, rows)
             if receipt:
                 settled = {"call": receipt.call, "outcome": receipt.outcome, "usd": receipt.usd}
                 connection.execute(_SETTLE, settled | receipt.usage.model_dump())
+
+        def landed(connection: Connection, _: None) -> bool:
+            self._lease.fence(connection)
+            return bool(rows and connection.scalar(select(EntryRow.number).filter_by(**rows[-1])))
+
+        self._lease.database.write(work, landed)
         self.entries += entries
 
     def reserve(self, invocation: str, ceiling_usd: float) -> int:
         account = self._account
         row = {"run_id": self._lease.run_id, "at": time.time(), "invocation": f"{self.name}/{invocation}"}
         row |= {"task": account.task, "role": account.role, "model": account.model, "usd": ceiling_usd}
-        with self._lease.database.writing() as connection:
+
+        def work(connection: Connection) -> int:
             self._lease.fence(connection)
             self._check_limits(connection, ceiling_usd)
             key = connection.execute(_ADD_CALL, row).inserted_primary_key
-        assert key is not None
-        return int(key[0])
+            assert key is not None
+            return int(key[0])
+
+        def landed(connection: Connection, call: int) -> bool:
+            self._lease.fence(connection)
+            return connection.scalar(select(CallRow.id).filter_by(id=call, **row)) is not None
+
+        return self._lease.database.write(work, landed)
 
     def _check_limits(self, connection: Connection, ceiling_usd: float) -> None:
         account = self._account
@@ -89,5 +103,5 @@ class Conversation:
 
 def read_conversation(database: Database, run_id: str, name: str) -> list[Entry]:
     query = select(EntryRow.body).where(EntryRow.run_id == run_id, EntryRow.conversation == name)
-    with database.reading() as connection:
-        return [json.loads(body) for body in connection.scalars(query.order_by(col(EntryRow.number)))]
+    bodies = database.read(lambda connection: connection.scalars(query.order_by(col(EntryRow.number))).all())
+    return [json.loads(body) for body in bodies]

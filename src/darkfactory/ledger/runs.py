@@ -11,12 +11,16 @@ from sqlmodel import col, func, insert, select
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Event, Fact, Requested, read_fact, write_fact
 from darkfactory.core.fold import fold
+from darkfactory.core.receipts import Sealed
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
-from darkfactory.ledger.database import Database
-from darkfactory.ledger.leases import Lease, change_run, read_run
+from darkfactory.ledger import receipts
+from darkfactory.ledger.backend import Patience
+from darkfactory.ledger.database import Database, insert_new
+from darkfactory.ledger.leases import Lease, change_run, lock_run, run_from, runs_where
 from darkfactory.ledger.tables import CallRow, FactRow, RunRow
 
+_MOST_URGENT = 2**62
 _NEWER_FACTS = (
     select(FactRow)
     .where(FactRow.run_id == bindparam("run_id"), FactRow.number > bindparam("known"))
@@ -25,20 +29,21 @@ _NEWER_FACTS = (
 
 
 class Ledger:
-    def __init__(self, path: Path) -> None:
-        self.database = Database(path)
+    def __init__(self, location: Path | str, patience: Patience | None = None) -> None:
+        self.database = Database(location, patience)
         self._events: dict[str, list[Event]] = {}
         self._lock = threading.Lock()
 
     def create(self, run_id: str, requested: Requested, flow_run_id: str | None = None) -> None:
         """Does nothing if the run exists."""
-        with self.database.writing() as connection:
-            if connection.scalar(select(RunRow.id).where(RunRow.id == run_id)) is None:
-                row = RunRow(
-                    id=run_id, created_at=time.time(), urgency=requested.urgency, flow_run_id=flow_run_id
-                )
-                connection.execute(insert(RunRow), row.model_dump())
+        urgency = max(-_MOST_URGENT, min(requested.urgency, _MOST_URGENT))
+        row = RunRow(id=run_id, created_at=time.time(), urgency=urgency, flow_run_id=flow_run_id)
+
+        def work(connection: Connection) -> None:
+            if insert_new(connection, row):
                 _add(connection, run_id, [], requested, "", None)
+
+        self.database.write(work)
 
     def append(
         self,
@@ -49,18 +54,23 @@ class Ledger:
         lease: Lease | None = None,
         check: Callable[[Snapshot], None] | None = None,
     ) -> None:
-        """`check` sees the run under the write lock, and refuses the fact by raising."""
-        with self.database.writing() as connection:
-            if lease:
-                lease.fence(connection)
+        """`check` sees the run under its lock, and refuses the fact by raising."""
+
+        def work(connection: Connection) -> Sealed:
+            lease.fence(connection) if lease else lock_run(connection, run_id)
             events = self._read(connection, run_id)
             if check:
                 check(fold(run_id, events))
-            _add(connection, run_id, events, fact, slot, lease.epoch if lease else None)
+            return _add(connection, run_id, events, fact, slot, lease.epoch if lease else None)
+
+        def landed(connection: Connection, receipt: Sealed) -> bool:
+            lock_run(connection, run_id)
+            return receipts.is_stored(connection, run_id, receipt)
+
+        self.database.write(work, landed)
 
     def events(self, run_id: str) -> list[Event]:
-        with self.database.reading() as connection:
-            return self._read(connection, run_id)
+        return self.database.read(lambda connection: self._read(connection, run_id))
 
     def snapshot(self, run_id: str) -> Snapshot:
         return fold(run_id, self.events(run_id))
@@ -71,14 +81,13 @@ class Ledger:
             self._events.pop(run_id, None)
 
     def row(self, run_id: str) -> RunRow:
-        with self.database.reading() as connection:
-            return read_run(connection, run_id)
+        (row,) = self.rows(col(RunRow.id) == run_id)
+        return row
 
     def rows(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[RunRow]:
         """The newest first."""
-        query = select(RunRow).where(*conditions).order_by(col(RunRow.created_at).desc()).limit(limit)
-        with self.database.reading() as connection:
-            return [RunRow(**row._mapping) for row in connection.execute(query)]
+        query = runs_where(self.database, *conditions).order_by(col(RunRow.created_at).desc()).limit(limit)
+        return self.database.read(lambda connection: [run_from(row) for row in connection.execute(query)])
 
     def untidied(self) -> list[RunRow]:
         return self.rows(col(RunRow.tidied).is_(False))
@@ -89,7 +98,7 @@ class Ledger:
     def find(self, prefix: str) -> str:
         if self.exists(prefix):
             return prefix
-        found = self.rows(col(RunRow.id).startswith(prefix, autoescape=True), limit=5) if prefix else []
+        found = self.rows(col(RunRow.id).istartswith(prefix, autoescape=True), limit=5) if prefix else []
         if len(found) > 1:
             raise InputError(f"'{prefix}' could mean {', '.join(row.id for row in found)}. Give more of it.")
         if not found:
@@ -97,12 +106,11 @@ class Ledger:
         return found[0].id
 
     def change(self, run_id: str, **values: object) -> None:
-        with self.database.writing() as connection:
-            change_run(connection, run_id, **values)
+        self.database.write(lambda connection: change_run(connection, run_id, **values))
 
     def cost(self, run_id: str) -> float:
-        with self.database.reading() as connection:
-            return connection.scalar(select(func.sum(CallRow.usd)).where(CallRow.run_id == run_id)) or 0.0
+        query = select(func.sum(CallRow.usd)).where(CallRow.run_id == run_id)
+        return self.database.read(lambda connection: connection.scalar(query)) or 0.0
 
     def _read(self, connection: Connection, run_id: str) -> list[Event]:
         with self._lock:
@@ -114,7 +122,7 @@ class Ledger:
 
 def _add(
     connection: Connection, run_id: str, events: list[Event], fact: Fact, slot: str, epoch: int | None
-) -> None:
+) -> Sealed:
     kind, body = write_fact(fact)
     # Folding what was stored, before the commit, keeps out any fact that would make the run unreadable.
     event = Event(len(events) + 1, time.time(), slot, read_fact(kind, body))
@@ -125,4 +133,6 @@ def _add(
     )
     connection.execute(insert(FactRow), row.model_dump())
     due_at = event.at if agenda.steps else agenda.wake_at
-    change_run(connection, run_id, due_at=due_at, ended=run.outcome is not None, fruitless_wakes=0)
+    ended = run.outcome is not None
+    change_run(connection, run_id, due_at=due_at, ended=ended, fruitless_wakes=0, receipts=event.number)
+    return receipts.add(connection, row, event.fact, run)

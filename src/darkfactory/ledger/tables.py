@@ -1,7 +1,17 @@
 """The ledger's tables. A change here needs a migration."""
 
-from sqlalchemy import MetaData
+from sqlalchemy import BigInteger, Dialect, MetaData, String, TypeDecorator
 from sqlmodel import Field, SQLModel
+
+
+class Name(TypeDecorator[str]):
+    """Text that is not JSON. PostgreSQL refuses NUL, and both databases refuse half a surrogate pair."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
 
 
 class Table(SQLModel):
@@ -12,21 +22,27 @@ class RunRow(Table, table=True):
     """Who drives a run, and when it next needs driving. All that it has done is in its facts."""
 
     __tablename__ = "runs"
-    id: str = Field(primary_key=True)
+    id: str = Field(primary_key=True, sa_type=Name)
     created_at: float
-    urgency: int = 0
+    urgency: int = Field(default=0, sa_type=BigInteger)
     due_at: float | None = Field(default=None, index=True)
     ended: bool = False
     tidied: bool = Field(default=False, index=True)
     epoch: int = 0
     holder: str | None = None
     leased_at: float = 0
-    """When the lease was last taken, renewed or released."""
+    """When the lease was last taken, renewed or released. Stored by the database's clock, read by ours."""
     flow_run_id: str | None = None
     wakes: int = 0
     fruitless_wakes: int = 0
     """Flow runs started since the last fact."""
     woken_at: float = 0
+    receipts: int = 0
+    exported: int = 0
+    """How many of its receipts are stored at `exported_to`."""
+    exported_to: str = ""
+    held_on: str = ""
+    """The fingerprint of the model key whose credit it last waited for."""
 
 
 class FactRow(Table, table=True):
@@ -41,12 +57,33 @@ class FactRow(Table, table=True):
     body: str
 
 
+class ReceiptRow(Table, table=True):
+    """One for each fact, with the same number."""
+
+    __tablename__ = "receipts"
+    run_id: str = Field(primary_key=True, foreign_key="runs.id")
+    number: int = Field(primary_key=True)
+    body: str
+    digest: str
+
+
+class HoldRow(Table, table=True):
+    """A model key that is out of credit."""
+
+    __tablename__ = "holds"
+    fingerprint: str = Field(primary_key=True)
+    model: str = Field(sa_type=Name)
+    message: str = Field(sa_type=Name)
+    probed_at: float
+    """By the database's clock. Zero when a person has asked for a probe."""
+
+
 class EntryRow(Table, table=True):
     """One piece of an agent's conversation."""
 
     __tablename__ = "entries"
     run_id: str = Field(primary_key=True, foreign_key="runs.id")
-    conversation: str = Field(primary_key=True)
+    conversation: str = Field(primary_key=True, sa_type=Name)
     number: int = Field(primary_key=True)
     body: str
 
@@ -58,10 +95,10 @@ class CallRow(Table, table=True):
     id: int | None = Field(default=None, primary_key=True)
     run_id: str = Field(foreign_key="runs.id", index=True)
     at: float
-    invocation: str
-    task: str
+    invocation: str = Field(sa_type=Name)
+    task: str = Field(sa_type=Name)
     role: str
-    model: str
+    model: str = Field(sa_type=Name)
     outcome: str = "ambiguous"
     usd: float
     input: int = 0

@@ -1,4 +1,4 @@
-"""Runs, their facts, their conversations and their model calls."""
+"""Runs, their facts and receipts, their conversations and model calls, and keys without credit."""
 
 from typing import Any
 
@@ -22,7 +22,9 @@ def upgrade() -> None:
         "runs",
         sa.Column("id", sa.String, primary_key=True),
         *_required(sa.Float, "created_at", "leased_at", "woken_at"),
-        *_required(sa.Integer, "urgency", "epoch", "wakes", "fruitless_wakes"),
+        *_required(sa.Integer, "epoch", "wakes", "fruitless_wakes", "receipts", "exported"),
+        *_required(sa.BigInteger, "urgency"),
+        *_required(sa.String, "exported_to", "held_on"),
         *_required(sa.Boolean, "ended", "tidied"),
         sa.Column("due_at", sa.Float),
         sa.Column("holder", sa.String),
@@ -38,6 +40,19 @@ def upgrade() -> None:
         sa.Column("epoch", sa.Integer),
         *_required(sa.String, "slot", "kind", "body"),
         sa.PrimaryKeyConstraint("run_id", "number"),
+    )
+    op.create_table(
+        "receipts",
+        _run_id(),
+        *_required(sa.Integer, "number"),
+        *_required(sa.String, "body", "digest"),
+        sa.PrimaryKeyConstraint("run_id", "number"),
+    )
+    op.create_table(
+        "holds",
+        sa.Column("fingerprint", sa.String, primary_key=True),
+        *_required(sa.String, "model", "message"),
+        *_required(sa.Float, "probed_at"),
     )
     op.create_table(
         "entries",
