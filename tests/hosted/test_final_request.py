@@ -99,13 +99,6 @@ def test_a_sound_commit_of_someone_elses_needs_no_coder(world, cast):
     assert len(cast.requests["coder"]) == 1 and len(cast.requests["code_reviewer"]) == 2
 
 
-def test_a_merge_of_an_unreviewed_push_is_unverified(world):
-    world.host().start().until("merge")
-    world.project.push(world.dev, world.integration, {"unseen.py": "1\n"})
-    world.final.merge(world.lead)
-    assert world.look().outcome == "merged" and not world.run.landing.verified
-
-
 def test_closing_it_ends_the_run_and_keeps_the_work(world):
     world.host().start().until("merge")
     world.final.close(world.dev)

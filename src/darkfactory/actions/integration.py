@@ -5,8 +5,8 @@ from darkfactory.actions.merge_requests import (
     integration_head,
     merge_final,
     merge_task,
-    merged_already,
     request_for,
+    standing_of,
     uses_request,
 )
 from darkfactory.actions.posting import open_task_request
@@ -29,8 +29,8 @@ def publish(context: Context, action: Publish) -> Published | Adopted:
 
 def integrate(context: Context, action: Integrate) -> Published | Adopted:
     run, task = context.run, context.run.task(action.task)
-    request = run.requests.get(run.ref(task))
-    if request and (landed := merged_already(context, task, request)):
+    request, landed = standing_of(context, task)
+    if landed:
         merged = _verified(context, task, landed)
     # Pushing the task's own ref again notices a commit that someone added during the reviews.
     elif isinstance(own := _push(context, task, run.ref(task)), Adopted):

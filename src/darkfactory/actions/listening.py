@@ -8,12 +8,15 @@ from darkfactory.actions.comments import read_comments
 from darkfactory.actions.people import direct
 from darkfactory.actions.posting import threads_of
 from darkfactory.actions.settings import Home
+from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Directed, Fact, Landing, Shifted
 from darkfactory.core.postings import FINAL_IN_DOUBT, is_ready
 from darkfactory.core.reducer import is_landing
 from darkfactory.core.snapshot import Snapshot
+
+_SOMEONE = "Someone in GitLab"
 
 
 def listen(home: Home, run: Snapshot) -> None:
@@ -27,18 +30,26 @@ def _observe_final_request(home: Home, run: Snapshot, iid: int) -> None:
     forge, base = home.gitlab_forge(run.source.repo), run.source.branch
     # Git goes first: a merge between the two looks would otherwise pass for a base that has moved.
     shifted = bool(run.asking) and is_ready(run) and _has_shifted(forge, run)
-    request = forge.merge_requests.get(iid)
-    if request.state == "merged" and request.target_branch == base:
+    request = unless_deleted(lambda: forge.merge_requests.get(iid))
+    if request is None:
+        _close(home, run, _SOMEONE, "was deleted")
+    elif request.state == "merged" and request.target_branch == base:
         _record(home, run, _landing(forge, run, request))
-    elif request.state in ("merged", "closed"):
-        how = "closed" if request.state == "closed" else f"merged into {request.target_branch}, not {base}"
-        closing = Directed(verb="close", by=_ended_by(request), text=f"{request.web_url} was {how}.")
-        with suppress(InputError):
-            direct(home, run.id, closing)
+    elif request.state == "merged":
+        _close(home, run, _ended_by(request), f"was merged into {request.target_branch}, not {base}")
+    elif request.state == "closed":
+        gone = "" if forge.head(run.ref()) else f", and its branch deleted. Its last head was {request.sha}"
+        _close(home, run, _ended_by(request), f"was closed{gone}")
     elif request.state == "opened" and shifted:
         _record(home, run, Shifted())
     elif request.state == "opened" and run.posted.get("final") and _misleads(run, request):
         _record(home, run, FINAL_IN_DOUBT)
+
+
+def _close(home: Home, run: Snapshot, by: str, what: str) -> None:
+    assert run.final_request
+    with suppress(InputError):
+        direct(home, run.id, Directed(verb="close", by=by, text=f"{run.final_request.url} {what}."))
 
 
 def _has_shifted(forge: GitLabForge, run: Snapshot) -> bool:
@@ -64,7 +75,7 @@ def _landing(forge: GitLabForge, run: Snapshot, request: ProjectMergeRequest) ->
 def _ended_by(request: ProjectMergeRequest) -> str:
     fields = ("merge_user", "merged_by") if request.state == "merged" else ("closed_by",)
     users = filter(None, map(request.attributes.get, fields))
-    return next((user["username"] for user in users), "Someone in GitLab")
+    return next((user["username"] for user in users), _SOMEONE)
 
 
 def _record(home: Home, seen: Snapshot, fact: Fact) -> None:

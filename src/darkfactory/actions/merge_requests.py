@@ -1,8 +1,11 @@
 """Merging through GitLab. Git, not the API's word, shows what landed."""
 
+from typing import NamedTuple
+
 from darkfactory.actions.context import Context
 from darkfactory.actions.posting import open_findings, open_task_request
 from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Landed
+from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.merge_requests import Route
 from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.core.errors import Failure
@@ -31,10 +34,22 @@ def request_for(context: Context, task: TaskState) -> MergeRequest | None:
     return open_task_request(context, task)
 
 
-def merged_already(context: Context, task: TaskState, request: MergeRequest) -> str | None:
-    run, forge = context.run, context.gitlab
-    found = forge.merge_requests.get(request.iid)
-    return forge.landing_of(found, run.ref(), run.head).commit if found.state == "merged" else None
+class Standing(NamedTuple):
+    request: MergeRequest | None = None
+    landed: str | None = None
+
+
+def standing_of(context: Context, task: TaskState) -> Standing:
+    """What has become of the task's request. One that was deleted, or merged elsewhere, is as none."""
+    run = context.run
+    if (request := run.requests.get(run.ref(task))) is None:
+        return Standing()
+    found = unless_deleted(lambda: context.gitlab.merge_requests.get(request.iid))
+    if found and found.state != "merged":
+        return Standing(request)
+    if found and found.target_branch == run.ref():
+        return Standing(request, context.gitlab.landing_of(found, run.ref(), run.head).commit)
+    return Standing()
 
 
 def merge_task(context: Context, task: TaskState, request: MergeRequest, onto: str) -> str:

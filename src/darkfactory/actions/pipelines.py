@@ -1,9 +1,12 @@
 """Waiting for the project's own CI. Waiting costs no model call, and running out of time is never a pass."""
 
 import time
+from contextlib import suppress
 
 from darkfactory.actions.context import Context
 from darkfactory.actions.integration import take_in
+from darkfactory.adapters.forge.outcomes import Moved
+from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.pace import stoppable
 from darkfactory.adapters.gitlab.pipelines import Seen
 from darkfactory.core.actions import AwaitPipeline
@@ -31,7 +34,8 @@ def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | S
     def has_moved() -> bool:
         return forge.head(branch) not in (action.head, None)
 
-    request = forge.merge_requests.at_head(known.iid, action.head, has_moved) if known else None
+    requests = forge.merge_requests
+    request = unless_deleted(lambda: requests.at_head(known.iid, action.head, has_moved)) if known else None
     if request and request.sha != action.head:
         request = None  # it was merged or closed at another head, and lists no pipeline for this one
     poll, started = forge.access.poll_seconds, time.monotonic()
@@ -40,6 +44,9 @@ def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | S
         # A push cancels the pipeline of the commit before it, and voids every verdict on that commit.
         if (pushed := forge.head(branch)) and pushed != action.head:
             return take_in(context, run.task(action.task), branch, pushed) if action.task else Shifted()
+        if action.task and not pushed:
+            with suppress(Moved):  # no pipeline can start for a branch that someone has deleted
+                forge.publish(branch, action.head, None)
         if (seen := forge.pipelines.look(branch, action.head, request)).state in ("passed", "failed"):
             break
         waited = time.monotonic() - started

@@ -132,6 +132,8 @@ def _verdicts(context: Context, task: TaskState, attempt: Attempt) -> None:
     run, forge = context.run, context.gitlab
     iid = run.requests[run.ref(task)].iid
     thread, prefix = forge.request_thread(iid), f"{run.id}/{FINDING}/{attempt.head[:12]}"
+    if not thread.exists():
+        return
     # The reviewers saw their earlier findings, and have repeated any that still stand.
     thread.resolve([note for note in open_findings(run, thread) if not (note.key or "").startswith(prefix)])
     serious = [(role, each) for role, review in attempt.reviews.items() for each in review.serious]

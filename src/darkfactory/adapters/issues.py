@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _ISSUE = re.compile(
     r"(?P<origin>https?://[^/\s?#]+)(?P<project>/[^\s?#]+?)(?P<gitlab>/-)?"
-    r"/(?:issues|work_items)/(?P<number>\d+)/?(?:[?#]\S*)?",
+    r"/(?:issues(?:/incident)?|work_items)/(?P<number>\d+)/?(?:[?#]\S*)?",
     re.IGNORECASE,
 )
 _PASTE = "paste the issue's text as the request, or pipe it in"

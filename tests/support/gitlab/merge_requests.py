@@ -10,7 +10,7 @@ from tests.support.gitlab.issuables import Issuable
 from tests.support.gitlab.people import DEVELOPER
 
 _DRAFT = re.compile(r"\A(?:\s*(?:draft:|\[draft\]|\(draft\)))+\s*", re.IGNORECASE)
-_DRAFT_COMMIT = re.compile(r"\A\s*(?:(?i:draft:|\[draft\]|\(draft\))|(?:fixup|squash)!\s)")
+_DRAFT_COMMIT = re.compile(r"\A\s*(?i:draft:|\[draft\]|\(draft\))|.*(?:fixup|squash)![ \t]")
 _BAD_LINE = '400 Bad request - Note {:line_code=>["can\'t be blank", "must be a valid line code"]}'
 
 

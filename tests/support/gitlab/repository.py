@@ -99,7 +99,7 @@ class Repository:
             self.run("update-index", "-z", "--index-info", stdin="".join(lines).encode(), **index)
             return self.text("write-tree", **index)
 
-    def write_commit(self, tree, parents, message, committer, author=None):
+    def write_commit(self, tree, parents, message, committer, author=None, **variables):
         name, email = author or (committer.name, committer.email)
         return self.text(
             "commit-tree",
@@ -110,6 +110,7 @@ class Repository:
             GIT_AUTHOR_EMAIL=email,
             GIT_COMMITTER_NAME=committer.name,
             GIT_COMMITTER_EMAIL=committer.email,
+            **variables,
         )
 
     def merged_tree(self, ours, theirs):
@@ -127,5 +128,6 @@ class Repository:
             if (tree := self.merged_tree(stand_in, commit.sha)) is None:
                 return None
             author = (commit.author_name, commit.author_email)
-            onto = self.write_commit(tree, [onto], commit.message, committer, author)
+            written = self.text("log", "-1", "--format=%aI", commit.sha)
+            onto = self.write_commit(tree, [onto], commit.message, committer, author, GIT_AUTHOR_DATE=written)
         return onto

@@ -22,10 +22,15 @@ _COMMAND = re.compile(
     rf"`(?s:.+?)`|^/(?P<name>{'|'.join(COMMANDS)})(?: (?P<argument>[^\n]*))?[ \t]*(?:\n|\Z)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MENTION = re.compile(r"(?<!\w)@(\w(?:[\w./-]*[\w-])?)", re.ASCII)
-_ISSUE = r"(?:(?P<path>[\w./-]+)?#|GL-|(?P<url>https?://\S+?)/(?:-/)?(?:issues|work_items)/)(?P<iid>\d+)"
+_MENTION = re.compile(r"(?<!\w)@([\w.](?:[\w./-]*[\w-])?)", re.ASCII)
+_ISSUE = (
+    r"(?:(?P<path>[\w./-]+)?#|GL-|(?P<url>https?://\S+?)/(?:-/)?(?:issues(?:/incident)?|work_items)/)"
+    r"(?P<iid>\d+)"
+)
 _KEYWORD = r"[Cc]los(?:e[sd]?|ing)|[Ff]ix(?:e[sd]|ing)?|[Rr]esolv(?:e[sd]?|ing)|[Ii]mplement(?:s|ed|ing)?"
-_CLOSING = re.compile(rf"\b(?:{_KEYWORD}):? +(?:(?:issues? +)?{_ISSUE}(?: *,? +and +| *,? *)?)+")
+_CLOSING = re.compile(
+    rf"\b(?:{_KEYWORD}):? +(?:(?:issues? +)?{_ISSUE}(?: *,? +and +| *,? *)?|[A-Z][A-Z0-9_]+-\d+)+"
+)
 
 
 def _render_special(_renderer, tokens, index, *_):

@@ -113,6 +113,16 @@ def unless_missing(read: Callable[[], Found]) -> Found | None:
         return None
 
 
+def unless_deleted(read: Callable[[], Found]) -> Found | None:
+    """Stricter: a project that the token no longer sees, or a proxy's 404, says nothing of what is in it."""
+    try:
+        return read()
+    except Refusal as refusal:
+        if not re.fullmatch(r"404 (?:Not found|(?:Issue|Merge ?Request) Not Found)", refusal.said):
+            raise
+        return None
+
+
 def caught_up(look: Callable[[], Found | None], poll_seconds: float, what: str) -> Found:
     """GitLab does much of its work after it has answered."""
     deadline, seconds = time.monotonic() + LAG_POLLS * poll_seconds, poll_seconds / 30

@@ -56,7 +56,8 @@ class MergeRequests:
     def find(self, route: Route, head: str) -> ProjectMergeRequest | None:
         """The open one, or else the one that merged `head`. GitLab itself refuses only an open duplicate."""
         for each in self._from(route.source, "all"):
-            if each.state in ("opened", "locked") or (each.state == "merged" and each.sha == head):
+            landed = (each.state, each.sha, each.target_branch) == ("merged", head, route.target)
+            if each.state in ("opened", "locked") or landed:
                 return each
         return None
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from gitlab.v4.objects import ProjectIssue, ProjectMergeRequest
 
-from darkfactory.adapters.gitlab.client import Refusal, unless_missing
+from darkfactory.adapters.gitlab.client import Refusal, unless_deleted
 from darkfactory.adapters.gitlab.text import as_text
 
 _MARKER = re.compile(r"\A<!-- darkfactory (\S+) -->")
@@ -101,7 +101,7 @@ class Thread:
         )
 
     def exists(self) -> bool:
-        return unless_missing(lambda: self.notes) is not None
+        return unless_deleted(lambda: self.notes) is not None
 
     def find(self, key: str) -> Note | None:
         return next((note for note in self.notes if note.key == key), None)
