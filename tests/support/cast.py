@@ -106,13 +106,14 @@ class Cast:
         scenario = {"key": "greeted", "criteria": criteria, "kind": "regression"}
         scenario |= {"given": "the start page", "when": "I visit", "then": "I am greeted"}
         number = len(self.requests[role])
+        guide = [call("write_file", path="CLAUDE.md", content="Keep it small.\n")]
         return {
             "requirements": ready(),
             "planner": plan(task("t1", criteria=criteria)),
             "scenario_writer": [call("submit_scenarios", scenarios=[scenario])],
             "coder": submit({f"feature_{number}.py": f"VALUE = {number}\n"}),
             "tester": script("Hello"),
-            "documenter": [call("submit_docs", summary="Nothing to change.")],
+            "documenter": [*guide * ("has no guide" in brief), call("submit_docs", summary="Nothing else.")],
         }.get(role, review())
 
 

@@ -24,6 +24,7 @@ FILES = {
     "greeting.py": 'def greet():\n    return "Hello"\n',
     "index.html": "<h1>Hello</h1>\n",
     "README.md": "# Greeter\n",
+    "CLAUDE.md": "Keep it small.\n",
 }
 
 

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from darkfactory.actions.briefs import brief, preload, surroundings, task_text
 from darkfactory.actions.context import Context
 from darkfactory.actions.desk import Desk
+from darkfactory.actions.documenting import documenter_brief, product_diff
 from darkfactory.actions.submitting import submit
 from darkfactory.agents.editing import editing_tools
 from darkfactory.agents.loop import Job
@@ -16,12 +17,12 @@ from darkfactory.agents.reading import CommitTree, diff_tools, pages_of, reading
 from darkfactory.agents.tools import Tool
 from darkfactory.core import blame
 from darkfactory.core.actions import Code
-from darkfactory.core.config import matching
+from darkfactory.core.claims import Excuse
 from darkfactory.core.contract import Contract, Text
 from darkfactory.core.facts import Coded
 from darkfactory.core.results import Reason, Work
 from darkfactory.core.snapshot import Snapshot, TaskState
-from darkfactory.core.spec import BASELINE, OPEN_ITEMS
+from darkfactory.core.spec import OPEN_ITEMS
 
 USUAL_COMMAND_SECONDS = 300
 
@@ -39,6 +40,8 @@ class Setup(Contract):
 class Docs(Contract):
     summary: Text
     """The commit body, or why nothing needed changing."""
+    unverifiable: tuple[Excuse, ...] = ()
+    """Commands and paths that are right, but that the gate cannot confirm. Rarely needed."""
     blocked_reason: Reason = ""
     """Only if an objection cannot be met. Goes to a person."""
 
@@ -69,12 +72,15 @@ def _documenter(desk: Desk, action: Code) -> Job:
     def submit_docs(docs: Docs) -> Coded:
         # Documentation folders can hold doctests and their configuration.
         reason = "Part of the documentation update."
-        return submit(desk, Work(**docs.model_dump(), test_changes_reason=reason))
+        work = Work(summary=docs.summary, blocked_reason=docs.blocked_reason, test_changes_reason=reason)
+        mask = desk.context.masker.mask
+        excuses = tuple(Excuse(text=mask(each.text), reason=mask(each.reason)) for each in docs.unverifiable)
+        return submit(desk, work).model_copy(update={"unverifiable": excuses})
 
-    diff = pages_of(desk.context.clone.diff(desk.context.run.source.commit, desk.task.base))
+    diff = pages_of(product_diff(desk.context, desk.task))
     final = Tool("submit_docs", "Hands in the documentation as it is.", Docs, submit_docs, final=True)
     tools = [*_shared_tools(desk), *diff_tools(diff), final]
-    return Job("documenter", partial(_documenter_brief, desk, diff[0]), tools, action.notes)
+    return Job("documenter", partial(documenter_brief, desk, diff[0]), tools, action.notes)
 
 
 def _shared_tools(desk: Desk) -> list[Tool[Any]]:
@@ -113,18 +119,6 @@ def _repository_facts(run: Snapshot, task: TaskState) -> list[str]:
             failing = ", ".join(check.failed_tests[:20]) or check.command
             facts.append(f"Already failing, and not yours to fix unless the task says so: {failing}")
     return facts
-
-
-def _documenter_brief(desk: Desk, diff: str) -> str:
-    run = desk.context.run
-    pages = matching(run.config.docs, desk.tree.files())
-    return brief(
-        spec=run.spec.markdown_without(OPEN_ITEMS, BASELINE, "UAT"),
-        **surroundings(_base(desk), desk.tree, pages),
-        diff=diff,
-        documentation_paths=" ".join(run.config.docs),
-        documentation=preload(desk.tree, sorted(pages, key=lambda path: (path.count("/"), path))),
-    )
 
 
 def _base(desk: Desk) -> CommitTree:

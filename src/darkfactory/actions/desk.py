@@ -13,6 +13,7 @@ from darkfactory.adapters.sandbox import Sandbox
 from darkfactory.agents.editing import WorkTree
 from darkfactory.agents.tools import Refused
 from darkfactory.core.config import matching
+from darkfactory.core.guides import documentation
 from darkfactory.core.installers import MANIFESTS, is_plain_install
 from darkfactory.core.snapshot import TaskState
 
@@ -45,9 +46,8 @@ class Desk:
 
     def permit(self, path: str) -> None:
         """Note that the agent means to change `path`, or refuse."""
-        docs = self._run.config.docs
-        if self.task.kind == "docs" and not matching(docs, [path]):
-            raise Refused(f"You may change only documentation: {' '.join(docs)}")
+        if self.task.kind == "docs" and not documentation(self._run.config, [path]):
+            raise Refused(f"You may change only documentation, and {path} is not that.")
         if path not in self.written:
             self.written.add(path)
             self._remember()

@@ -10,14 +10,15 @@ from darkfactory.actions.checks import run_checks, second_chance
 from darkfactory.actions.context import Context
 from darkfactory.actions.inspection import Inspection, weakenings
 from darkfactory.actions.installing import BaseBroken, rule_out_the_machine
+from darkfactory.actions.proofreading import proofread
 from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.agents.reading import relative
 from darkfactory.agents.tools import Refused
 from darkfactory.core import blame
 from darkfactory.core.actions import Gate
-from darkfactory.core.config import matching
 from darkfactory.core.contract import digest
 from darkfactory.core.facts import Check, Fault, Gated
+from darkfactory.core.guides import documentation
 from darkfactory.core.snapshot import TaskState
 
 
@@ -26,14 +27,15 @@ def run_gate(context: Context, action: Gate) -> Gated:
     task = run.task(action.task)
     inspection, trial = Inspection(context, task), _Trial(context, task)
     checks, failures = trial.hold()
-    faults = [*inspection.faults(), *failures]
+    claims, untrue = proofread(context, task, checks)
+    faults = [*inspection.faults(), *failures, *untrue]
     weakened = weakenings(context, task.base, head)
     if task.kind != "update":
         weakened += blame.lost_tests(trial.standard, checks)
     if weakened and task.last and not task.last.work.test_changes_reason:
         faults.append(Fault(text="\n".join(["Undo these, or give a test_changes_reason:", *weakened])))
     protected, protected_diff = inspection.protected()
-    docs = set(matching(run.config.docs, clone.files(head)))
+    docs = set(documentation(run.config, clone.files(head)))
     return Gated(
         task=task.key,
         head=head,
@@ -44,6 +46,7 @@ def run_gate(context: Context, action: Gate) -> Gated:
         protected_diff=protected_diff,
         product=digest({path: entry for path, entry in clone.entries(head).items() if path not in docs}),
         size=clone.diffstat(task.base, head).strip().rpartition("\n")[2].strip() or "no change",
+        claims=tuple(claims),
     )
 
 

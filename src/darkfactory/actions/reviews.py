@@ -2,6 +2,7 @@
 
 from darkfactory.actions.briefs import brief, task_text
 from darkfactory.actions.context import Context
+from darkfactory.actions.documenting import review_parts
 from darkfactory.agents.loop import Job
 from darkfactory.agents.reading import CommitTree, diff_tools, guides, pages_of, reading_tools
 from darkfactory.agents.tools import PAGE, Refused, Tool
@@ -31,6 +32,7 @@ def judge(context: Context, action: Judge) -> Reviewed:
             spec=run.spec.markdown_without(OPEN_ITEMS, BASELINE, "UAT"),
             guides=guides(CommitTree(clone, run.source.commit), paths),
             task=task_text(task.task),
+            **(review_parts(context, task, attempt.gate) if task.kind == "docs" else {}),
             checks="\n".join(map(_summary, attempt.gate.checks)),
             weakened_tests="\n".join(weakenings(attempt)),
             not_committed_because_the_checks_write_them="\n".join(attempt.left_out),
@@ -52,9 +54,8 @@ def judge(context: Context, action: Judge) -> Reviewed:
         return review
 
     final = Tool("submit_review", "Hands in your verdict.", Review, submit, final=True)
-    job = Job(
-        action.role, opening, [*reading_tools(CommitTree(clone, action.head)), *diff_tools(pages), final]
-    )
+    tools = [*reading_tools(CommitTree(clone, action.head)), *diff_tools(pages), final]
+    job = Job(action.role, opening, tools, variant="docs" if task.kind == "docs" else "")
     review = context.consult(job, Review, subject, task)
     return Reviewed(task=task.key, head=action.head, role=action.role, review=review)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from darkfactory.actions.baseline import survey
 from darkfactory.actions.context import Context
 from darkfactory.actions.desk import Desk
+from darkfactory.actions.documenting import guide_problems
 from darkfactory.actions.inspection import secrets_in, weakenings
 from darkfactory.actions.saving import keep, save_work
 from darkfactory.actions.workspace import Broken, Workspace
@@ -15,6 +16,7 @@ from darkfactory.agents.tools import Refused
 from darkfactory.core.acceptance import uat_objections
 from darkfactory.core.config import matching
 from darkfactory.core.facts import Coded
+from darkfactory.core.guides import documentation
 from darkfactory.core.installers import MANIFESTS
 from darkfactory.core.results import Work
 
@@ -69,7 +71,10 @@ def _documentation(desk: Desk) -> str:
     tree = desk.snapshot()
     _warn_of_ignored(desk, tree)
     changed = [change.path for change in desk.context.clone.changes(desk.task.head, tree)]
-    return desk.snapshot(skip=set(changed).difference(matching(desk.context.run.config.docs, changed)))
+    tree = desk.snapshot(skip=set(changed).difference(documentation(desk.context.run.config, changed)))
+    if problems := guide_problems(desk.context, desk.task, tree):
+        raise Refused("\n".join(problems))
+    return tree
 
 
 def _code(desk: Desk, work: Work) -> tuple[str, tuple[str, ...]]:

@@ -25,8 +25,8 @@ from darkfactory.core.toml_text import toml_text
 CONFIG_FILE = "darkfactory.toml"
 MAX_CONFIG_BYTES = 100_000
 _KEYS = (
-    "It takes the lists setup, build, checks, reports and docs, and below them the tables [env], "
-    "[services.NAME] (kind, user, database; or start, ready), [uat] (seed, start, health, actors) and "
+    "It takes the lists setup, build, checks, reports and docs, and create_guide, and below them the tables "
+    "[env], [services.NAME] (kind, user, database; or start, ready), [uat] (seed, start, health, actors) and "
     "[uat.processes.NAME] (start, health). A check is a command or { run, folder, timeout, report, paths }."
 )
 
@@ -190,8 +190,18 @@ class Config(Contract):
     """Tests and linters. Each must exit 0."""
     reports: Commands = ()
     """Optional: JUnit files that the checks write. Those of pytest are found anyway."""
-    docs: Patterns = ("/README*", "/CHANGELOG*", "/CHANGES*", "/docs/", "/doc/", "/mkdocs.yml")
+    docs: Patterns = (
+        "/README*",
+        "/CHANGELOG*",
+        "/CHANGES*",
+        "/CONTRIBUTING*",
+        "/docs/",
+        "/doc/",
+        "/mkdocs.yml",
+    )
     """Gitignore patterns for documentation, which the application never reads."""
+    create_guide: bool = True
+    """False if a repository without a CLAUDE.md or AGENTS.md is to stay so."""
     env: dict[Name, Annotated[Passable, BeforeValidator(_as_text)]] = Field(default_factory=dict)
     """Variables for every command. No secrets."""
     services: dict[Name, Service] = Field(default_factory=dict)

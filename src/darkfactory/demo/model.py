@@ -140,7 +140,12 @@ def _test(said: list[str]) -> Reply:
 
 def _document(_: list[str]) -> Reply:
     new = "press **Add**. Press **Finish** when you have read it;\n**All** and **Unread** switch the view."
+    guide = (
+        "# Reading list\n\nStandard library only. Run the tests with `python3 -m unittest`.\n\n"
+        "`app.py` handles requests, `pages.py` writes the HTML and `store.py` holds the SQL.\n"
+    )
     return [
+        _call("write_file", path="CLAUDE.md", content=guide),
         _call("edit_file", path="README.md", old="press **Add**.", new=new),
-        _call("submit_docs", summary="The README explains Finish and the two views."),
+        _call("submit_docs", summary="The README explains Finish and the two views, and agents get a guide."),
     ]
