@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint setup pin
+.PHONY: demo test lint setup pin bench bench-quality
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -14,6 +14,12 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: setup
+	@$(BIN)/python -m bench $(ONLY)
+
+bench-quality: setup
+	@$(BIN)/python -m bench.quality $(ONLY)
 
 setup:
 	@sh scripts/setup.sh

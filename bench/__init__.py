@@ -1,0 +1,1 @@
+"""What Dark Factory costs in time, memory and tokens, measured beside its peers."""

@@ -1,0 +1,1 @@
+"""A module for each subject. Every measure takes the lab and yields figures."""

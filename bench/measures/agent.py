@@ -1,0 +1,54 @@
+"""What one agent step costs in time, and a loud command in memory."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from bench.figures import Figure
+from bench.lab import LONG, SHORT, Lab, require
+from bench.model import Exchange, gaps
+from bench.peers import MINI, OPENHANDS
+from tests.support.cast import last_heard
+
+LOUD = "yes 'a line of output from a very loud build' | head -c 200000000; echo all-was-written"
+
+
+def steps(lab: Lab) -> Iterator[Figure]:
+    times = {name: gaps(exchanges) for name, exchanges in lab.echoes.items()}
+    early, late = slice(SHORT), slice(LONG - 20, LONG)
+    for label, span, peer, target in (
+        ("1 to 50", early, MINI, 0.5),
+        ("1 to 50", early, OPENHANDS, None),
+        ("491 to 510", late, MINI, 0.5),
+    ):
+        reference = peer.name, median(times[peer.name][span])
+        yield Figure(f"Overhead per step, {label}", median(times["ours"][span]), "ms", reference, target)
+
+
+def memory(lab: Lab) -> Iterator[Figure]:
+    ours = _growth(lambda watch: lab.code(["true", LOUD], watch))
+    theirs = _growth(lambda watch: MINI.run(["true", LOUD], watch).exchanges)
+    yield Figure("More memory under 200 MB of output", ours, "MiB", (MINI.name, theirs), most=20)
+
+
+def _growth(run: Callable[[Callable[[psutil.Process], None]], list[Exchange]]) -> float:
+    """How far the loud command raised each process's peak, summed over an agent's processes."""
+    readings: list[dict[int, int]] = []
+    exchanges = run(lambda root: readings.append(_peaks(root)))
+    require("all-was-written" in last_heard(exchanges[-1].request), "The loud command was cut short.")
+    before, after = readings[-2:]
+    return sum(max(peak - before.get(pid, 0), 0) for pid, peak in after.items()) / 1024
+
+
+def _peaks(root: psutil.Process) -> dict[int, int]:
+    """In KiB. The kernel keeps them, so no spike falls between samples."""
+    peaks = {}
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(OSError):
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                peaks[process.pid] = int(found[1])
+    return peaks

@@ -1,0 +1,56 @@
+"""A factory with a long past, and many runs that wait for people."""
+
+import time
+from collections.abc import Iterator
+
+from sqlalchemy import insert, select
+
+from bench.figures import Figure
+from bench.lab import Lab, require
+from darkfactory.actions.intake import new_run_id
+from darkfactory.ledger.tables import CallRow, FactRow, RunRow
+from tests.support.job import Job
+
+STORED, WAITING = 10_000, 1_000
+IDLE_SECONDS = 5
+
+
+def reconcile(lab: Lab) -> Iterator[Figure]:
+    merged, waiting = lab.build(lab.factory.job()), lab.build(lab.factory.job())
+    merged.finish()
+    waiting.suspended("merge")
+    processes, status = [], []
+    for stored, asking in ((STORED // 10, WAITING // 10), (STORED * 9 // 10, WAITING * 9 // 10)):
+        _copy(merged, [None] * (stored - asking))
+        _copy(waiting, lab.in_prefect("suspend_like", waiting.flow_run_id, asking))
+        status.append(lab.command_ms("status", samples=1))
+        processes.append(len(lab.factory.processes()))
+
+    (full, sweep), done = lab.in_prefect("reconcile")
+    require(len(done) == 1, f"Waiting runs were disturbed: {done[:3]}")
+    yield Figure("Reconciling 10,000 runs, 1,000 waiting, in a new process", full, "CPU s", most=2)
+    yield Figure("The next sweep", sweep, "CPU s", most=2)
+    yield Figure("More processes for 900 more waiting runs", processes[1] - processes[0], most=0)
+    yield Figure("`darkfactory status` of them all", status[1], "ms", ("a tenth", status[0]), 10)
+
+    before = _cpu_seconds(lab)
+    time.sleep(IDLE_SECONDS)
+    yield Figure(
+        "`up` and its server meanwhile", 100 * (_cpu_seconds(lab) - before) / IDLE_SECONDS, "% of a core"
+    )
+
+
+def _cpu_seconds(lab: Lab) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in lab.factory.processes())
+
+
+def _copy(job: Job, flow_run_ids: list[str | None]) -> None:
+    """Store a real run again under new ids, one for each flow run. Driving each would take hours."""
+    copies = {new_run_id(f"{job.id}/{each}/{time.time()}/{n}"): each for n, each in enumerate(flow_run_ids)}
+    with job.ledger.database.writing() as connection:
+        run = connection.execute(select(RunRow).where(RunRow.id == job.id)).mappings().one()
+        connection.execute(insert(RunRow), [{**run, "id": id, "flow_run_id": copies[id]} for id in copies])
+        for table in (FactRow, CallRow):
+            rows = connection.execute(select(table).where(table.run_id == job.id)).mappings()
+            kept = [{name: value for name, value in row.items() if name != "id"} for row in rows]
+            connection.execute(insert(table), [row | {"run_id": id} for id in copies for row in kept])

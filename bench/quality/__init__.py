@@ -1,0 +1,1 @@
+"""How well a hosted model does: requests with hidden tests, and diffs with planted bugs."""
