@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -40,6 +41,8 @@ def main() -> int:
     if unknown := [name for name in asked.names if name not in MEASURES]:
         parser.error(f"there is no measure {', '.join(unknown)}. Choose from: {', '.join(MEASURES)}.")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled once
     figures, failed = [], []
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, ExitStack() as stack:
         lab = Lab(Path(folder), stack)
