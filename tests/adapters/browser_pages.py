@@ -1,8 +1,9 @@
 """The application that the browser tests visit."""
 
+import html
 import json
 import time
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 PAGES = {
     "/": """<h1 style="text-transform: uppercase">My   notes</h1><p hidden>Hidden words</p>
@@ -24,6 +25,24 @@ PAGES = {
         <script>fetch('/slow').then(r => r.text()).then(t => document.body.append(t))</script>""",
     "/polling": "<p>Live</p><script>setInterval(() => fetch('/api'), 200)</script>",
     "/blank": "",
+    "/keys": """<a href="/">Home</a><input aria-label="Query" onkeydown="if (event.key == 'Enter')
+        this.after('Sought ' + this.value)"><input type="date" aria-label="Day">
+        <button onclick="this.after('Hello ' + prompt('Name?', 'you'))"><b>Greet</b></button>
+        <span role="button">Mouse only</span><button disabled>Locked</button>""",
+    "/files": """<input type="file" hidden onchange="const [file] = this.files
+        this.after(`${file.name} ${file.type} ${file.size} bytes`)">
+        <button onclick="document.querySelector('input').click()">Attach</button><a href="/export">Export</a>
+        <a download="made.txt" href="data:,Made%20here">Made</a>""",
+    "/orders": """<form method="post" action="/order"><button>Order</button></form>
+        <form method="post" action="/order" onsubmit="this[0].disabled = true">
+        <button>Guarded</button></form>""",
+    "/widget": "<script src='OTHER/widget.js'></script><img src='/gone'><p>Ours</p>",
+    "/login": """<meta charset="utf-8"><form method="post" action="/echo" onsubmit="
+        const word = this.word.value, basic = btoa(unescape(encodeURIComponent('kim:' + word)))
+        console.error('x'.repeat(180) + word)
+        fetch('/api?' + encodeURIComponent(word), {method: 'POST', body: JSON.stringify({word}),
+            headers: {Authorization: 'Basic ' + basic}, keepalive: true})">
+        <label>Password <input type="password" name="word"></label><button>Sign in</button></form>""",
     "/noisy": "<script>console.error('Oh no'); missing()</script>" + "<p>ünïcödé words</p>" * 1000,
     "/frozen": "<button onclick='setTimeout(() => { for (;;); })'>Spin</button>",
     "/outward": """<a href="OTHER/link">Leave</a><img src="OTHER/image"><img src="/away">
@@ -44,6 +63,12 @@ def application(other_url):
                 return 303, {"Location": f"/notes/7?{request.body}", "Set-Cookie": "user=kim"}, ""
             case "/notes/7":
                 return 200, {}, "Saved " + " ".join(value for [value] in parse_qs(address.query).values())
+            case "/echo":
+                [word] = parse_qs(request.body)["word"]
+                shown = f"<p style='width: 600px'>Yours is {html.escape(word)}</p>"
+                return 200, {"Set-Cookie": f"word={quote(word)}"}, shown
+            case "/order":
+                return 303, {"Location": "/"}, ""
             case "/me":
                 return 200, {}, f"Hello {request.headers.get('Cookie', 'stranger')}"
             case "/api":

@@ -1,12 +1,12 @@
 """Whether a repaired script still proves all that the old one did."""
 
-from collections.abc import Sequence
+from collections import Counter
 from typing import NamedTuple
 
-from darkfactory.core.script import Script, Step, unrolled
+from darkfactory.core.script import Script, Step, accounts_in, unrolled
 
 # These are how a script puts its question: a click in place of one would pass where it fails.
-_PROBES = ("double_click", "tab_to", "type", "press", "reload", "clear_cookies")
+_PROBES = ("double_click", "tab_to", "type", "press", "reload", "clear_cookies", "run")
 _NO_EFFECT = ("wait", "hover")
 
 
@@ -33,10 +33,8 @@ def weakened(old: Script, new: Script) -> list[str]:
             problems.append(claim.step.describe())
         else:
             position, previous, matched = found + 1, claim, offers[found]
-    if any(claim.step.expects_absence for claim in claims):
-        # Everything is absent from an error page, once a script says that it expects one.
-        excuses = sorted(_error_statuses(offers) - _error_statuses(claims))
-        problems += [f"it did not expect status {status} before" for status in excuses]
+    added = _liberties(new) - _liberties(old)
+    problems += [f"it may not {liberty} more often than before" for liberty in added]
     return list(dict.fromkeys(problems))
 
 
@@ -61,6 +59,8 @@ def _covers(offer: _Claim, claim: _Claim) -> bool:
     new, old = offer.step, claim.step
     if (new.do, offer.actor) != (old.do, claim.actor):
         return False
+    if old.do == "run":
+        return new.command == old.command  # another command could print whatever is expected
     if not old.asserts:
         # A target gives `press` the focus, which the keyboard may not be able to.
         return old.do != "press" or (new.value == old.value and bool(old.target or not new.target))
@@ -73,5 +73,19 @@ def _covers(offer: _Claim, claim: _Claim) -> bool:
     return had == has
 
 
-def _error_statuses(claims: Sequence[_Claim]) -> set[int]:
-    return {status for claim in claims if (status := claim.step.status) and not 100 <= status < 400}
+def _liberties(script: Script) -> Counter[str]:
+    """What could make an unchanged assertion hold for the wrong reason, if a repair added it."""
+    taken: Counter[str] = Counter()
+    captured = {"unique"}
+    for _, step, actor, _ in unrolled(script.steps):
+        # A request can do what a missing button should have done.
+        if step.do in ("request", "run"):
+            taken[f"have a {step.do} step"] += 1
+        # A crash passes, and everything is absent from an error page, once a script says that it expects one.
+        if step.status and not 200 <= step.status < 400:
+            taken[f"expect status {step.status}"] += 1
+        taken.update(f"capture {name} anew" for name in step.captures if name in captured)
+        captured.update(step.captures)
+        for account in accounts_in([step]) - {actor}:
+            taken[f"give the password of {account} to {actor or 'the visitor'}"] = 1
+    return taken

@@ -77,7 +77,7 @@ def _written(character: str, also: str = "") -> str:
         *(re.escape(data.decode("utf-8", "surrogateescape")) for data in _encoded(character)),
         rf"(?:\\|%5c){{0,8}}(?:{re.escape(character)}|%{ord(character):02x})",
         *([rf"\\{{1,8}}{_CONTROL[character]}"] if character in _CONTROL else []),
-        *(["''", r"'\\{1,8}''"] if character == "'" else []),
+        *(["''", r"'\\{1,8}''", r"""'\\*"'\\*"'"""] if character == "'" else []),
         *(["[+]", "%2b"] if character == " " else []),
         *([also] if also else []),
     ]

@@ -1,0 +1,102 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from darkfactory.core.script import Script
+from darkfactory.core.script_strength import weakened
+
+GOTO = {"do": "goto", "path": "/"}
+SAVE = {"do": "click", "role": "button", "name": "Save"}
+SAVED = {"do": "expect_text", "text": "Saved it"}
+NO_ERROR = {"do": "expect_no_text", "text": "An error"}
+FORBIDDEN = {"do": "expect_status", "status": 403}
+TAB_TO, ENTER = SAVE | {"do": "tab_to"}, {"do": "press", "value": "Enter"}
+CAPTURE = {"do": "expect_text", "pattern": r"Order (?P<id>\d+)"}
+
+
+def password_of(account):
+    return {"do": "fill", "label": "Password", "value": f"{{{{password.{account}}}}}", "actor": "sam"}
+
+
+def losses(old, new):
+    return weakened(Script(steps=[GOTO, *old]), Script(steps=[GOTO, *new]))
+
+
+REPAIRS = {
+    "a renamed button": ([SAVE, SAVED], [SAVE | {"name": "Keep"}, SAVED]),
+    "a longer way": ([SAVE, SAVED], [GOTO, SAVE, SAVE, SAVED]),
+    "a fuller text": ([SAVED], [SAVED | {"text": "Saved it twice"}]),
+    "a narrower place": ([SAVED], [SAVED | {"role": "alert"}]),
+    "another assertion": ([SAVED], [NO_ERROR, SAVED]),
+    "more presses of Tab": ([ENTER, SAVED], [{"do": "press", "value": "Tab"}, ENTER, SAVED]),
+    "a renamed keyboard target": ([TAB_TO, SAVED], [TAB_TO | {"name": "Keep"}, SAVED]),
+    "signing in again": ([password_of("kim"), SAVED], [password_of("kim"), password_of("kim"), SAVED]),
+}
+WEAKENINGS = {
+    "a dropped assertion": ([SAVED, NO_ERROR], [SAVED]),
+    "a shorter text": ([SAVED], [SAVED | {"text": "Saved"}]),
+    "a wider place": ([SAVED | {"role": "alert"}], [SAVED]),
+    "absence of a longer text": ([NO_ERROR], [NO_ERROR | {"text": "An error!"}]),
+    "absence from a narrower place": ([NO_ERROR], [NO_ERROR | {"role": "heading"}]),
+    "another order": ([SAVED, NO_ERROR], [NO_ERROR, SAVED]),
+    "checking before acting": ([SAVE, SAVED, SAVE, NO_ERROR], [SAVE, SAVED, NO_ERROR, SAVE]),
+    "another actor": ([SAVED | {"actor": "sam"}], [SAVED | {"actor": "kim"}]),
+    "another's password": ([password_of("sam"), SAVED], [password_of("kim"), SAVED]),
+    "one click for two": ([SAVE | {"do": "double_click"}, SAVED], [SAVE, SAVED]),
+    "the mouse for the keyboard": ([TAB_TO, ENTER, SAVED], [SAVE, SAVED]),
+    "focus given for free": ([ENTER, SAVED], [ENTER | {"label": "Title"}, SAVED]),
+    "no reload": ([{"do": "reload"}, SAVED], [SAVE, SAVED]),
+    "fewer rounds": (
+        [{"do": "repeat", "times": 5}, SAVE, SAVED],
+        [{"do": "repeat", "times": 4}, SAVE, SAVED],
+    ),
+    "an excused error page": ([FORBIDDEN, GOTO, NO_ERROR], [FORBIDDEN, GOTO, FORBIDDEN, NO_ERROR]),
+    "an excused crash": ([SAVE, SAVED], [SAVE, FORBIDDEN | {"status": 500}, GOTO, SAVED]),
+    "a request for a button": ([SAVE, SAVED], [{"do": "request", "path": "/save"}, GOTO, SAVED]),
+    "another command": (
+        [{"do": "run", "command": "save"}, SAVED],
+        [{"do": "run", "command": "echo Saved it"}, SAVED],
+    ),
+    "a value captured anew": ([CAPTURE, SAVED], [CAPTURE, CAPTURE | {"pattern": "(?P<id>.)"}, SAVED]),
+}
+
+
+@pytest.mark.parametrize("name", REPAIRS)
+def test_a_repair_may_change_the_way(name):
+    assert losses(*REPAIRS[name]) == []
+
+
+@pytest.mark.parametrize("name", WEAKENINGS)
+def test_a_repair_may_not_prove_less(name):
+    assert losses(*WEAKENINGS[name])
+
+
+def test_the_loss_is_named():
+    assert losses([SAVED, NO_ERROR], [SAVED]) == ['expect_no_text text="An error"']
+
+
+ways = st.sampled_from(
+    [GOTO, SAVE, {"do": "hover", "text": "Menu"}, {"do": "fill", "label": "A", "value": "b"}]
+)
+assertions = st.sampled_from([SAVED, NO_ERROR, FORBIDDEN, CAPTURE, SAVED | {"role": "alert"}])
+actors = st.sampled_from([{}, {}, {"actor": "kim"}, {"actor": "sam"}])
+steps = st.builds(dict.__or__, ways | assertions | st.sampled_from([TAB_TO, ENTER]), actors)
+scripts = st.lists(steps, max_size=8).map(lambda some: [*some, SAVED])
+
+
+@settings(max_examples=60)
+@given(scripts, st.lists(st.tuples(st.integers(0, 9), ways | st.sampled_from([SAVED, NO_ERROR])), max_size=4))
+def test_added_ways_and_assertions_weaken_nothing(old, additions):
+    new = list(old)
+    for place, added in additions:
+        new.insert(place, added)
+    assert losses(old, new) == []
+
+
+@settings(max_examples=60)
+@given(scripts, assertions, st.integers(0, 8), st.lists(st.tuples(st.integers(0, 9), ways), max_size=4))
+def test_no_detour_hides_a_dropped_assertion(new, dropped, place, detours):
+    old = [*new[:place], dropped, *new[place:]]
+    for at, way in detours:
+        new = [*new[:at], way, *new[at:]]
+    assert losses(old, new)
