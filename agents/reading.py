@@ -14,6 +14,7 @@ from darkfactory.adapters.git.repository import Matches
 from darkfactory.adapters.sandbox import WORKSPACE
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.core.contract import Contract
+from darkfactory.core.guides import guides_among, included
 
 LISTED = 300
 LONGEST_LINE = 2000
@@ -157,15 +158,15 @@ def diff_tools(pages: Sequence[str]) -> list[Tool[Any]]:
     return [Tool("show_diff", "Shows a page of the diff.", ShowDiff, show_diff)] if len(pages) > 1 else []
 
 
-GUIDES = ("CLAUDE.md", "AGENTS.md")
 GUIDE_CHARACTERS = 60_000
 
 
 def guides(tree: Tree, paths: Collection[str] | None = None) -> str:
     """The root guides, and the nested ones that apply to `paths` (all of them, for None)."""
-    found = [path for path in tree.files() if posixpath.basename(path) in GUIDES]
+    files = tree.files()
+    found = guides_among(files)
     shown: dict[str, str] = {}
-    others = []
+    others, more = [], list[str]()
     for guide in sorted(found, key=lambda path: (path.count("/"), path)):
         folder = guide.removesuffix(posixpath.basename(guide))
         applies = paths is None or not folder or any(f"{path}/".startswith(folder) for path in paths)
@@ -174,6 +175,11 @@ def guides(tree: Tree, paths: Collection[str] | None = None) -> str:
             others.append(guide)
         else:
             shown[guide] = "" if text in shown.values() and not folder else text
+            more += [path for path in included(guide, text, files) if path not in found]
+    for path in dict.fromkeys(more):
+        text = "\n".join(lines_of(tree.read(path) or b""))
+        if sum(map(len, shown.values())) + len(text) <= GUIDE_CHARACTERS:
+            shown[path] = text
     return "\n\n".join([*_quoted(shown), *(f"Read {path} before you touch its folder." for path in others)])
 
 

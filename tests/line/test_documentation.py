@@ -1,3 +1,4 @@
+from darkfactory.adapters.sandbox import SandboxSettings
 from darkfactory.core.facts import Gated, Reviewed
 from tests.support.cast import call, review, submit, text_in
 from tests.support.meddling import begin, content, faults, files_in, shell, told
@@ -72,7 +73,7 @@ pbcopy < index.html
 def test_what_a_page_adds_is_tried_and_the_approver_sees_what_was_not(world, cast):
     old = "Long broken: `python3 ancient.py`.\n\n"
     nested = {"web/CLAUDE.md": "Run `sh local.sh` here.\n"}
-    lies = old + "See `gone/away.py` and [this](nope.md), then run `python3 missing.py`.\n"
+    lies = old + "`gone/away.py`, [this](nope.md), `python3 missing.py | sort`, `python3 absent.py &`.\n"
     excuse = {"text": "pbcopy < index.html", "reason": "Only macOS has it."}
     cast.will("documenter", document({"README.md": lies}), document({"README.md": old + HONEST} | nested))
     cast.will("documenter", document({}, unverifiable=[excuse]))
@@ -82,7 +83,8 @@ def test_what_a_page_adds_is_tried_and_the_approver_sees_what_was_not(world, cas
         [
             "README.md: gone/away.py (FAILED: no such file or folder)",
             "README.md: nope.md (FAILED: the link leads to nope.md, which does not exist)",
-            "README.md: python3 missing.py (FAILED: exit code 2)",
+            "README.md: python3 missing.py | sort (FAILED: exit code 2)",
+            "README.md: python3 absent.py & (FAILED: exit code 2)",
         ],
         ["README.md: pbcopy < index.html (FAILED: exit code 127)"],
         [],
@@ -104,12 +106,12 @@ def test_what_a_page_adds_is_tried_and_the_approver_sees_what_was_not(world, cas
 
 
 def test_what_the_coder_wrote_in_a_page_is_tried_too(world, cast):
-    cast.will("coder", submit({"README.md": "Run `python3 missing.py` or `sh forever.sh`.\n"}))
-    begin(world, {"forever.sh": "sleep 600\n"}, policy={"startup_seconds": 3})
+    cast.will("coder", submit({"README.md": "See `gone.py`, and run `sh forever.sh`.\n"}))
+    begin(world, {"forever.sh": "sleep 600\n"}, policy={"startup_seconds": 0.5})
     doubted = world.until("merge").text.partition("### Not verified")[2]
 
-    assert "can't open file" in told(cast, "documenter")
-    assert "missing.py (FAILED: exit code 2)" in doubted and "forever.sh (stopped after 3 s" in doubted
+    assert "gone.py (FAILED" in told(cast, "documenter")
+    assert "gone.py (FAILED" in doubted and "forever.sh (stopped after" in doubted
 
 
 def test_a_repository_without_a_guide_gets_one(world, cast):
@@ -119,9 +121,17 @@ def test_a_repository_without_a_guide_gets_one(world, cast):
     assert "has no guide" in told(cast, "documenter", 1) and "CLAUDE.md" in files_in(world)
 
 
+def test_a_repository_may_do_without_a_guide_and_nothing_is_tried_without_a_sandbox(world, cast):
+    world.sandbox = SandboxSettings(kind="none")
+    cast.will("coder", submit({"README.md": "Run `python3 greeting.py`.\n"}))
+    text = begin(world, {"CLAUDE.md": None, "darkfactory.toml": "create_guide = false\n"}).until("merge").text
+
+    assert "CLAUDE.md" not in files_in(world) and "greeting.py (not run: there is no sandbox)" in text
+
+
 def test_a_linked_guide_stays_a_link_and_agent_permissions_need_a_person(world, cast):
     skill = ".claude/skills/ship/SKILL.md"
-    files = FILES | {"AGENTS.md": "Old\n", skill: "Ship.\n"}
+    files = FILES | {"AGENTS.md": "Old @docs/style.md\n", "docs/style.md": "Use tabs.\n", skill: "Ship.\n"}
     del files["CLAUDE.md"]
     world.repo = make_repo(world.folder / "greeter", files)
     (world.repo / "CLAUDE.md").symlink_to("AGENTS.md")
@@ -137,6 +147,7 @@ def test_a_linked_guide_stays_a_link_and_agent_permissions_need_a_person(world, 
     world.decide("approve")
     assert "+allowed-tools: Bash" in world.until("protected").text
     assert "CLAUDE.md is a symlink to AGENTS.md" in told(cast, "documenter", 0)
+    assert "Use tabs." in told(cast, "coder")
     assert "only documentation" in told(cast, "documenter", 1)
     assert "must stay a symlink" in told(cast, "documenter", 2)
     assert content(world, "AGENTS.md", world.run.active.head) == "New\n"

@@ -65,9 +65,9 @@ class _Proofreading:
 
     def _read(self, commit: str, path: str) -> Page:
         config = self._run.config
-        commands = [*config.checks, *config.build, *filter(None, [config.uat and config.uat.start])]
+        commands = [*config.checks, *config.build, (config.uat.start or "") if config.uat else ""]
         text = (self._clone.read(commit, path) or b"").decode("utf-8-sig", errors="replace")
-        return read_page(text, set(map(program_of, commands)), imports=bool(guides_among([path])))
+        return read_page(text, set(map(program_of, commands)) - {""}, imports=bool(guides_among([path])))
 
     def _paths(self, pages: dict[str, Page], new: dict[str, set[str]]) -> Iterator[Claim]:
         removed = [change.path for change in self._changes if change.status == "deleted"]
@@ -118,10 +118,10 @@ class _Proofreading:
     def _rehearse(
         self, blocks: dict[str, list[list[str]]], new: dict[str, set[str]], settled: dict[str, Result]
     ) -> list[Claim]:
-        claims = []
-        with fresh(Workspace.named(self._context, "clean"), self._head) as sandbox:
+        claims, workspace = [], Workspace.named(self._context, "clean")
+        with fresh(workspace, self._head) as sandbox:
             for path, each in blocks.items():
-                with closing(Rehearsal(self._context, sandbox, path, settled)) as rehearsal:
+                with closing(Rehearsal(workspace, sandbox, path, settled)) as rehearsal:
                     claims += [claim for block in each for claim in rehearsal.block(block, new[path])]
         return claims
 

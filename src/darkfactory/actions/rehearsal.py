@@ -6,7 +6,7 @@ import shlex
 import time
 from collections.abc import Collection, Mapping, Sequence
 
-from darkfactory.actions.context import Context
+from darkfactory.actions.workspace import Workspace
 from darkfactory.adapters.sandbox import Process, Sandbox
 from darkfactory.core.claims import Claim, Verdict
 from darkfactory.core.markup import clip
@@ -20,14 +20,18 @@ _OUTPUT = 1500
 _LISTENING = re.compile(r"^\s*\d+: \w+:(\w{4}) \S+ 0A ", re.MULTILINE)
 # Pages take it for granted that the project's own environment is active.
 _ACTIVATE = 'PATH="$PWD/.venv/bin:$PWD/venv/bin:$PWD/node_modules/.bin:$PATH"'
+_STRICT = 'set -e; [ -z "$BASH" ] || set -o pipefail'
 
 
 class Rehearsal:
     """One page. A server that it starts stays up for its later commands, until `close`."""
 
-    def __init__(self, context: Context, sandbox: Sandbox, page: str, settled: Mapping[str, Result]) -> None:
+    def __init__(
+        self, workspace: Workspace, sandbox: Sandbox, page: str, settled: Mapping[str, Result]
+    ) -> None:
         """`settled` has the result of each command that is not to be run."""
-        self._context, self._sandbox, self._page, self._settled = context, sandbox, page, settled
+        self._workspace, self._sandbox, self._page, self._settled = workspace, sandbox, page, settled
+        self._patience = workspace.project.policy.startup_seconds
         self._servers: list[Process] = []
 
     def block(self, commands: Sequence[str], new: Collection[str]) -> list[Claim]:
@@ -63,8 +67,7 @@ class Rehearsal:
         return claims
 
     def _try(self, state: Sequence[str], command: str) -> tuple[Verdict, str, str]:
-        run = self._context.run
-        script = "\n".join([*state, "set -e", command])
+        script = "\n".join([*state, _STRICT, command, *["wait $!"] * command.endswith("&")])
         process, port = self._watch(script)
         code, output = process.exit_code, clip(process.output().strip(), _OUTPUT)
         if port:
@@ -72,13 +75,13 @@ class Rehearsal:
             return "held", f"started and listened on port {port}; it was stopped later", ""
         if code is None:
             process.stop()
-            return "unverified", f"stopped after {run.policy.startup_seconds:.0f} s, still running", output
+            return "unverified", f"stopped after {self._patience:.0f} s, still running", output
         if code == 0:
             return "held", "ran", ""
         if self._servers and re.search("already in use|EADDRINUSE", output):
             self.close()
             return self._try(state, command)
-        if lack := why_inconclusive(script, output, run.config.env):
+        if lack := why_inconclusive("\n".join([*state, command]), output, self._workspace.env):
             return "unverified", f"exit code {code}: {lack}", output
         return "failed", f"exit code {code}", output
 
@@ -86,14 +89,14 @@ class Rehearsal:
         """Until it exits, serves or runs out of time."""
         taken, since = self._ports(), dict[int, float]()
         process, now = self._sandbox.start(script), time.monotonic()
-        deadline, next_look = now + self._context.run.policy.startup_seconds, now + 0.5
+        deadline, next_look = now + self._patience, now + 0.5
         while process.exit_code is None and (now := time.monotonic()) < deadline:
             if now >= next_look:
                 since = {port: since.get(port, now) for port in self._ports() - taken}
                 if held := [port for port, start in since.items() if now - start >= SERVING_SECONDS]:
                     return process, min(held)
                 next_look = now + 0.5
-            self._context.stop.sleep(0.02)
+            self._workspace.project.stop.sleep(0.02)
         return process, None
 
     def _ports(self) -> set[int]:

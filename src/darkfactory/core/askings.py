@@ -116,7 +116,8 @@ def protected(run: Snapshot, task: TaskState, paths: Sequence[str]) -> Record:
     assert task.last and task.last.gate
     text = paragraphs(
         f"The task {inline(task.key)} changes protected files. Nothing is pushed until you allow it: "
-        "a pushed CI file runs with the project's secrets.",
+        "a pushed CI file runs with the project's secrets, and a coding agent's hooks run on each "
+        "developer's machine.",
         bullets(paths),
         fenced(task.last.gate.protected_diff, "diff"),
     )

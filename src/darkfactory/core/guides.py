@@ -37,6 +37,12 @@ def beside(page: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(page), path))
 
 
+def included(guide: str, text: str, files: Collection[str]) -> list[str]:
+    """The files that a guide imports, or that it links to: git keeps a symlink's target as its text."""
+    paths = (beside(guide, name) for name in (text.strip(), *IMPORT.findall(text)))
+    return [path for path in dict.fromkeys(paths) if path in files]
+
+
 def arrangement(files: Collection[str], links: Mapping[str, str], read: Callable[[str], str]) -> list[str]:
     """Which guide holds the text, where one stands for another."""
     lines = []
@@ -44,9 +50,7 @@ def arrangement(files: Collection[str], links: Mapping[str, str], read: Callable
         twin = beside(guide, "AGENTS.md")
         if guide in links:
             lines.append(f"{guide} is a symlink to {links[guide]}. Write there, and keep the link.")
-        elif imported := [
-            path for name in IMPORT.findall(read(guide)) if (path := beside(guide, name)) in files
-        ]:
+        elif imported := included(guide, read(guide), files):
             lines.append(f"{guide} imports {', '.join(imported)}. Keep that, and repeat nothing from there.")
         elif twin != guide and twin in files and read(twin) == read(guide):
             lines.append(f"{guide} and {twin} are copies. Keep them the same.")
@@ -57,16 +61,17 @@ def repetitions(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator
     """New lines that an agent would read twice, given the text of each guide by its path."""
     old, new = ({path: _rules(text) for path, text in texts.items()} for texts in (before, after))
     for guide, rules in new.items():
-        loaded = {beside(guide, name) for name in IMPORT.findall(after[guide])}
+        loaded = included(guide, after[guide], after)
         for other, others in new.items():
-            above = posixpath.dirname(other) in _folders_above(guide)
+            above = posixpath.dirname(other) in folders_above(guide)[:-1]
             if above or (other in loaded and other != guide):
                 known = old.get(guide, set()) & old.get(other, set())
                 yield from (f"{guide} repeats {other}: {rule}" for rule in sorted(rules & others - known))
 
 
-def _folders_above(guide: str) -> list[str]:
-    parts = guide.split("/")[:-1]
+def folders_above(path: str) -> list[str]:
+    """From the root, which is empty, to the one that holds it."""
+    parts = path.split("/")
     return ["/".join(parts[:depth]) for depth in range(len(parts))]
 
 

@@ -4,10 +4,9 @@ import posixpath
 import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
 
 from darkfactory.core.claims import Verdict
-from darkfactory.core.guides import beside
+from darkfactory.core.guides import beside, folders_above
 
 _FILE = re.compile(
     r".*[\w*]\.(?:md|rst|txt|py|[cm]?[jt]sx?|vue|go|rs|rb|java|kt|php|cs|cpp|sh|sql|html|s?css|json|toml|ya?ml"
@@ -29,7 +28,7 @@ class Paths:
         path = posixpath.normpath(target.lstrip("/")) if target.startswith("/") else beside(page, target)
         if self._known.intersection((path, f"{path}.md", re.sub(r"\.html$", ".md", path))):
             return "held", "exists"
-        if target.startswith("/") or path.startswith("..") or PurePosixPath(path).suffix in ("", ".html"):
+        if target.startswith("/") or path.startswith("..") or posixpath.splitext(path)[1] in ("", ".html"):
             return "unverified", "not a file here, but it may be an address on a site"
         return "failed", f"the link leads to {path}, which does not exist"
 
@@ -65,4 +64,4 @@ def _has(known: Collection[str], path: str) -> bool:
 
 
 def _with_folders(files: Collection[str]) -> set[str]:
-    return {*files, *(str(folder) for path in files for folder in PurePosixPath(path).parents)}
+    return {".", *files, *(folder for path in files for folder in folders_above(path) if folder)}
