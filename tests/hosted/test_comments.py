@@ -7,6 +7,7 @@ from darkfactory.actions.intake import Submission, prepare
 from darkfactory.actions.labelled import pick_up_issues
 from darkfactory.actions.rounds import Rounds
 from darkfactory.core.errors import InputError
+from darkfactory.core.facts import GITLAB, Issue
 from darkfactory.core.policy import GitLabPolicy
 
 WATCH = GitLabPolicy(watch=("/acme/",))
@@ -101,3 +102,12 @@ def test_a_confidential_issue_is_built_only_in_a_private_project(world, visibili
         prepare(world.home, Submission(issue.web_url, []))
     fork = world.gitlab.project("acme/fork", {"README.md": "Private"})
     assert prepare(world.home, Submission(issue.web_url, [fork.web_url])).sources[0].name == "fork"
+
+
+@pytest.mark.parametrize("page", ["issues", "work_items", "issues/incident"])
+def test_any_address_of_an_issue_names_the_same_one(world, page):
+    issue = world.host().project.open_issue(world.dev, "Greet", "")
+    address = f"{world.gitlab.url}/ACME/shop/Greeter/-/{page}/{issue.iid}"
+    assert prepare(world.home, Submission(address, [])).issue == Issue(
+        repo=GITLAB + world.repo, iid=issue.iid
+    )

@@ -10,7 +10,6 @@ from darkfactory.core.facts import Failed
 from tests.support.cast import QUESTION, call, review
 from tests.support.gitlab import Lag
 from tests.support.hosted import CI
-from tests.support.waiting import eventually
 
 
 def look_until_it_works(world):
@@ -52,25 +51,6 @@ def test_a_gitlab_that_lags_everywhere_is_waited_for(world, cast):
     cast.will("code_reviewer", review(("major", "Again.")))
     world.host(CI).start().merge_in_gitlab()
     assert len(world.task_requests) == 1 and world.status.tasks[0].attempts == 2
-
-
-def test_a_request_that_appears_between_the_look_and_the_creation_is_adopted(world):
-    world.gitlab.faults.branch_lag = Lag(seconds=600)
-    world.connect(poll_seconds=10)
-    world.host().start().until("spec")
-    world.decide("approve")
-    driving = world.settle_in_background()
-    eventually(lambda: any(each.status == 400 for each in world.gitlab.requests))
-    with world.gitlab.clock.turn():
-        world.gitlab.faults.branch_lag = 0
-        world.gitlab.settle()
-        world.project.open_merge_request(
-            world.bot, world.run.ref(world.run.active), world.integration, "Twin"
-        )
-
-    assert driving.result().asking.topic == "merge"
-    assert [(each.title, each.state) for each in world.task_requests] == [("Twin", "merged")]
-    assert any(each.status == 409 for each in world.gitlab.requests)
 
 
 def test_outages_and_rate_limits_cost_no_attempt(world):

@@ -16,14 +16,10 @@ def test_it_holds_the_evidence_the_spec_and_the_cost(world, cast):
     assert world.project.uploads[0].content.startswith(b"\x89PNG")
     assert "![greeted](/uploads/" in world.said(world.issue)[-1]
 
+    with pytest.raises(InputError, match="choices are"):  # there is no merge token
+        world.decide("approve")
     world.merge_in_gitlab()
     assert world.issue.state == "closed" and any("was merged" in body for body in world.said(world.issue))
-
-
-def test_without_a_merge_token_only_gitlab_can_accept_it(world):
-    assert "approve" not in world.host().start().until("merge").choices
-    with pytest.raises(InputError, match="choices are"):
-        world.decide("approve")
 
 
 def test_with_a_merge_token_the_form_merges(world):
@@ -38,6 +34,7 @@ def test_a_merge_token_without_the_right_says_so(world):
     world.host().start().until("merge")
     world.decide("approve")
     assert "may not merge" in world.until("landing").text
+    assert "moved before it could" not in world.final.description
     world.final.merge(world.lead)
     assert world.look().outcome == "merged"
 

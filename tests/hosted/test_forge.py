@@ -78,6 +78,7 @@ def test_a_405_with_no_blocker_is_tried_again(world):
     world.gitlab.faults.early_merges = 1
     proposal = Proposal(world).open()
     assert proposal.merge() == proposal.landed() and proposal.answers("PUT", "/merge") == [405, 200]
+    assert {each.body["sha"] for each in world.gitlab.requests if each.method == "PUT"} == {proposal.head}
 
 
 def test_our_own_status_is_no_pipeline(world):
@@ -90,11 +91,12 @@ def test_our_own_status_is_no_pipeline(world):
     assert proposal.look().state == "passed"
 
 
-def test_a_status_that_cannot_make_its_transition_is_let_be(world):
+def test_a_status_that_is_refused_or_has_been_reached_is_let_be(world):
     proposal = Proposal(world, CI).open()
     world.gitlab.faults.fail(400, method="POST", path="/statuses/")
-    proposal.forge.pipelines.report(proposal.look().id, proposal.head)
-    assert proposal.answers("POST", proposal.head) == [400]
+    for _ in range(3):
+        proposal.forge.pipelines.report(proposal.look().id, proposal.head)
+    assert proposal.answers("POST", proposal.head) == [400, 201]
 
 
 @pytest.mark.parametrize("squash", ["never", "always"])
@@ -113,6 +115,13 @@ def test_a_merge_that_git_does_not_show_has_not_landed(world):
     world.project.set_branch(world.dev, ROUTE.target, proposal.onto)
     with pytest.raises(Failure, match="does not show the merge"):
         proposal.forge.landing_of(proposal.forge.merge_requests.get(1), ROUTE.target, proposal.onto)
+
+
+def test_a_request_that_appears_between_the_look_and_the_creation_is_adopted(world):
+    proposal, gitlab = Proposal(world), world.gitlab
+    assert proposal.forge.merge_requests
+    gitlab.clock.later(lambda: world.project.open_merge_request(world.bot, "task", "target", "Twin"), 1)
+    assert proposal.open().request.title == "Twin" and proposal.answers("POST", "/merge_requests") == [409]
 
 
 def test_someone_elses_duplicate_is_not_adopted(world):
@@ -147,6 +156,22 @@ def test_a_pipeline_that_never_comes_blocks_the_merge(world):
     proposal = Proposal(world, poll_seconds=0.01, only_allow_merge_if_pipeline_succeeds=True).open()
     proposal.forge.merge_requests.get(1)
     assert "requires a successful pipeline" in proposal.merge().reason
+
+
+def test_ci_that_needs_no_file_is_known_by_the_base_branchs_pipelines(world):
+    forge, base = (proposal := Proposal(world)).forge, proposal.onto
+    assert not forge.runs_ci(forge.fetch("task"), "main")
+    world.connect(token=world.lead.token)
+    jenkins = world.home.gitlab_forge(forge.repo).project.commits.get(base, lazy=True)
+    jenkins.statuses.create({"state": "success", "name": "jenkins", "ref": "main"})
+    assert forge.runs_ci(proposal.head, "main") and not forge.pipelines.expected("task")
+
+
+def test_a_job_that_may_fail_holds_nothing_up(world):
+    proposal = Proposal(world, CI)
+    world.project.ci = lambda *_: [Job("test", "failed", "script_failure", allow_failure=True)]
+    proposal.push("second")
+    assert proposal.open().look().state == "passed"
 
 
 def test_a_job_whose_log_is_gone_still_fails(world):

@@ -51,12 +51,6 @@ def test_a_job_that_fails_on_the_base_too_is_not_the_coders_fault(world, cast):
     assert "FAILED, and that was waived" in world.until("merge").text
 
 
-def test_a_job_that_may_fail_holds_nothing_up(world, cast):
-    cast.will("coder", submit({"a.py": "bad\n"}))
-    failing_while(world.host(CI), "a.py", allow_failure=True)
-    world.start().until("merge")
-
-
 def test_a_pipeline_that_never_ends_is_no_pass(world):
     asking = world.host(CI, hold_pipelines=True).start(policy=IMPATIENT).until("failure")
     assert "has not finished" in asking.text and world.task_requests[0].state == "opened"
@@ -70,13 +64,6 @@ def test_late_ci_is_waited_for_and_our_status_never_stands_in_for_it(world):
     assert [each.source for each in world.project.pipelines if each.source == "external"] == []
     [ours] = [b for each in world.project.pipelines for b in each.latest if b.name == "darkfactory/reviews"]
     assert ours.status == "success" and ours.pipeline.sha == world.run.tasks[0].head
-
-
-def test_a_status_that_has_been_reached_is_not_posted_again(world):
-    world.host(CI).start().until("merge")
-    attempt = world.run.tasks[0].last
-    world.home.gitlab_forge(world.run.source.repo).pipelines.report(attempt.pipeline.id, attempt.head)
-    assert sum(each.method == "POST" and "/statuses/" in each.path for each in world.gitlab.requests) == 1
 
 
 def test_rules_that_start_no_pipeline_are_noticed(world):

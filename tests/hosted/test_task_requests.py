@@ -1,6 +1,8 @@
 import pytest
 
-from darkfactory.core.facts import Failed
+from darkfactory.core.facts import Failed, MergeRequest, Published
+from darkfactory.core.fold_tasks import add_task, publish
+from darkfactory.core.results import Task
 from tests.support.cast import call, last_heard, plan, review, submit, task, text_in
 from tests.support.hosted import CI
 
@@ -36,12 +38,6 @@ def test_every_merge_method_lands_the_reviewed_files_also_after_the_base_moved(w
     assert [(each.state, each.target_branch) for each in world.task_requests] == [("merged", run.ref())] * 2
     assert list(world.project.branches()) == ["main"]
     assert world.facts(Failed) == []
-
-
-def test_each_merge_names_the_reviewed_commit(world):
-    world.host().start().until("merge")
-    [merge] = [each for each in world.gitlab.requests if each.path.endswith("/merge")]
-    assert merge.body["sha"] == world.run.tasks[0].head
 
 
 def test_findings_are_threads_on_the_diff_until_they_are_fixed(world, cast):
@@ -161,3 +157,21 @@ def test_amending_closes_the_active_tasks_request(world, cast):
     world.decide("approve")
     assert world.settle().asking.topic == "spec"
     assert [each.state for each in world.task_requests] == ["closed"]
+
+
+def test_a_request_whose_creation_was_never_confirmed_is_closed_with_its_run(world):
+    world.gitlab.faults.fail(403, method="POST", path="/merge_requests$", after=True)
+    world.host().start().until("failure")
+    world.decide("reject")
+    world.look()
+    assert [each.state for each in world.task_requests] == ["closed"]
+    assert set(world.project.branches()) == {"main", world.integration}
+
+
+def test_a_head_that_needs_no_request_forgets_the_one_before(world):
+    run = world.host().start().run
+    add_task(run, Task(**task("t1")), "planned")
+    for request in (MergeRequest(iid=1, url="!1"), None):
+        fact = Published(task="t1", ref="t1", head=run.head, location="t1", integrated=False, request=request)
+        publish(run, fact)
+        assert run.requests.get("t1") == request

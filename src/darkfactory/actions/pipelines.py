@@ -26,7 +26,7 @@ def await_pipeline(context: Context, action: AwaitPipeline) -> PipelineRan | Ado
 def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | Shifted:
     run, forge = context.run, context.gitlab
     absent = PipelineRan(task=action.task, head=action.head)
-    if not forge.runs_ci(action.head):
+    if not forge.runs_ci(action.head, run.source.branch):
         return absent
     branch = run.ref(run.task(action.task) if action.task else None)
     known = run.requests.get(branch)

@@ -86,7 +86,7 @@ class GitLabForge(LocalForge):
         """As `runs_ci` last saw it."""
         return bool(self._settings.get("only_allow_merge_if_pipeline_succeeds"))
 
-    def runs_ci(self, head: str) -> bool:
+    def runs_ci(self, head: str, base_branch: str) -> bool:
         """False when nothing could start a pipeline for this commit, so there is no need to wait and see."""
         project = self._settings = self._client.projects.get(self.path).attributes
         if self.requires_ci():
@@ -95,7 +95,10 @@ class GitLabForge(LocalForge):
             return False
         config = project.get("ci_config_path") or ".gitlab-ci.yml"
         elsewhere = "@" in config or "://" in config
-        return bool(elsewhere or project.get("auto_devops_enabled") or config in self.clone.files(head))
+        if elsewhere or project.get("auto_devops_enabled") or config in self.clone.files(head):
+            return True
+        # An outside service, or a group's policy, needs no file in the project.
+        return self.pipelines.have_run_on(base_branch)
 
     def upload(self, name: str, content: bytes) -> str:
         """The Markdown that shows it."""

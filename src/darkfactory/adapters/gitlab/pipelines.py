@@ -58,6 +58,9 @@ class Pipelines:
             return {job.name for job in pipeline.jobs.list(scope="failed", iterator=True)}
         return set()
 
+    def have_run_on(self, branch: str) -> bool:
+        return bool(self._project.pipelines.list(ref=branch, per_page=1, get_all=False))
+
     def expected(self, branch: str) -> bool:
         """Whether the project's rules create a branch pipeline. GitLab can simulate no other kind."""
         options = {"dry_run": True, "include_jobs": True, "content_ref": branch, "dry_run_ref": branch}
