@@ -9,6 +9,7 @@ from collections.abc import Callable
 import anyio
 from prefect.client.orchestration import get_client
 
+from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.intake import check_operator
 from darkfactory.actions.rounds import Rounds
 from darkfactory.actions.settings import Operator, operator_from_environment
@@ -21,6 +22,7 @@ from darkfactory.flows.sweep import sweep
 
 SWEEP_SECONDS = 0.5
 SETTINGS_SECONDS = 5
+EXPORT_SECONDS = 5
 
 
 def serve(
@@ -51,12 +53,18 @@ def serve(
             await anyio.to_thread.run_sync(keeper.make_rounds, abandon_on_cancel=True)
             await anyio.sleep(SWEEP_SECONDS)
 
+    async def export_receipts() -> None:
+        while station.home.receipts:
+            await anyio.to_thread.run_sync(keeper.export, abandon_on_cancel=True)
+            await anyio.sleep(EXPORT_SECONDS)
+
     async def work_until_stopped() -> None:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async with anyio.create_task_group() as group:
                 group.start_soon(lambda: ForkingWorker(POOL, name=POOL).start(printer=lambda *_: None))
                 group.start_soon(reconcile)
                 group.start_soon(visit_gitlab)
+                group.start_soon(export_receipts)
                 await anext(signals)
                 group.cancel_scope.cancel()
 
@@ -70,6 +78,7 @@ class _Keeper:
         self._looked = 0.0
         self._sound: Operator | None = None
         self._said: list[str] = []
+        self._unexported: list[str] = []
         self._rounds = Rounds(station.home)
         self._watching: bool | None = None
 
@@ -80,6 +89,16 @@ class _Keeper:
             lines = [f"Could not reconcile with GitLab: {error}"]
         for line in lines:
             self._say(line)
+
+    def export(self) -> None:
+        try:
+            lines = list(export_backlog(self._station.home))
+        except Exception as error:  # the next round tries again
+            lines = [f"Could not export receipts: {error}"]
+        for line in lines:
+            if line not in self._unexported:
+                self._say(line)
+        self._unexported = lines
 
     def tick(self) -> None:
         try:

@@ -3,6 +3,7 @@
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
+from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.housekeeping import prune
 from darkfactory.actions.rounds import Rounds
 from darkfactory.actions.settings import Home
@@ -23,4 +24,5 @@ def reconcile() -> None:
 
 def reconcile_fully(home: Home) -> list[str]:
     home.connect(load_operator().gitlab)
-    return [*Rounds(home).go(), *sweep(home), f"Unused cache entries removed: {prune(home)}."]
+    done = [*export_backlog(home), *Rounds(home).go(), *sweep(home)]
+    return [*done, f"Unused cache entries removed: {prune(home)}."]

@@ -77,6 +77,8 @@ def last_heard(request):
 
 
 def role_of(request):
+    if request["max_tokens"] == 1:
+        return "probe"
     tools = [tool["name"] for tool in request["tools"]]
     if "submit_review" in tools:
         return "security_reviewer" if "security reviewer," in text_in(request["system"]) else "code_reviewer"
@@ -112,6 +114,7 @@ class Cast:
             "planner": plan(task("t1", criteria=criteria)),
             "scenario_writer": [call("submit_scenarios", scenarios=[scenario])],
             "coder": submit({f"feature_{number}.py": f"VALUE = {number}\n"}),
+            "probe": ["Hi"],
             "tester": script("Hello"),
             "documenter": [*guide * ("has no guide" in brief), call("submit_docs", summary="Nothing else.")],
         }.get(role, review())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from darkfactory.actions.credit import on_credit
 from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.git.clone import Clone
@@ -64,6 +65,7 @@ class Context:
             run_usd=policy.run_usd * (1 + self.run.budget_extensions),
             task=task.key if task else "",
             task_usd=policy.task_usd * (1 + task.budget_extensions) if task else 0,
+            fingerprint=self.operator.model.fingerprint(),
         )
         return Conversation(self.lease, "/".join(filter(None, (job.role, subject))), account)
 
@@ -83,4 +85,6 @@ class Context:
             show=lambda line: self.show(f"[{job.role}] {line}"),
         )
         guided = replace(job, notes=(*job.notes, *self.step.guidance))
-        return result.model_validate(Agent(guided, self.conversation(job, subject, task), runtime).run())
+        fingerprint = self.operator.model.fingerprint()
+        with on_credit(self.home.ledger, self.run, fingerprint, settings.model, runtime.model.probe):
+            return result.model_validate(Agent(guided, self.conversation(job, subject, task), runtime).run())

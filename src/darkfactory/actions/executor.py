@@ -13,6 +13,7 @@ from functools import partial
 from sqlalchemy.exc import OperationalError
 
 from darkfactory.actions.context import Context
+from darkfactory.actions.credit import resume_if_lifted
 from darkfactory.actions.exporting import export_if_required
 from darkfactory.actions.handlers import handle
 from darkfactory.actions.settings import Home, Operator
@@ -97,6 +98,8 @@ class Driver:
                 result = self._attempt(step, stop)
             # An effect has happened whether or not it is still wanted. An opinion that comes late is dropped.
             self._record(step if action.costly else None, result, step.slot)
+            if isinstance(result, Failed) and result.cause == "quota":
+                resume_if_lifted(self._home.ledger, self._lease.run_id)
         except LeaseLost:
             raise
         except Interrupted:

@@ -24,6 +24,10 @@ def decide(home: Home, run_id: str, decision: Decided) -> None:
 
 def direct(home: Home, run_id: str, direction: Directed) -> None:
     direction = Masker.from_environment().masked(direction)
+    if direction.verb == "retry":
+        from darkfactory.ledger.holds import hasten_probe  # slow to import, and help needs no ledger
+
+        hasten_probe(home.ledger.database, home.ledger.row(run_id).held_on)
     home.ledger.append(
         run_id, direction, check=lambda run: check_direction(run, direction, landing=is_landing(run))
     )

@@ -129,6 +129,10 @@ class Failed(Contract):
     """Work got done before it, so it does not continue an earlier outage."""
 
 
+class CreditRestored(Contract):
+    """A probe found that the key for which the run was waiting works again."""
+
+
 class Said(Contract):
     text: str
 
@@ -388,6 +392,7 @@ Fact = (
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
     | PipelineRan | Posted | Shifted | Intruded | Untestable
+    | CreditRestored
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 

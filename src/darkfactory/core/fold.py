@@ -107,6 +107,10 @@ def _apply(run: Snapshot, event: Event) -> None:
             run.base_current = fact.outcome != "base_moved"
             if fact.outcome == "landed":
                 run.outcome, run.asking = "merged", None
+        case facts.CreditRestored():
+            for progress in run.progress.values():
+                if progress.failures and progress.failures[-1][1].cause == "quota":
+                    progress.failures.clear()
         case facts.Asked():
             run.asking = fact
             run.askings += 1

@@ -21,6 +21,8 @@ def _line(fact: Fact) -> str:
         case facts.Failed():
             later = " It will be tried again." if fact.cause in ("transient", "quota") else ""
             return f"Stopped ({fact.cause}): {_first_line(fact.message)}{later}"
+        case facts.CreditRestored():
+            return "The wait for model credit is over."
         case facts.Said():
             return fact.text
         case facts.Baselined():

@@ -11,14 +11,16 @@ from sqlmodel import col, func, insert, select, update
 from darkfactory.core.errors import OverBudget
 from darkfactory.core.pricing import Usage
 from darkfactory.ledger.database import Database
+from darkfactory.ledger.holds import Held
 from darkfactory.ledger.leases import Lease
-from darkfactory.ledger.tables import CallRow, EntryRow
+from darkfactory.ledger.tables import CallRow, EntryRow, HoldRow
 
 Entry = dict[str, Any]
 
 _SPENT = select(
     func.coalesce(func.sum(CallRow.usd), 0),
     func.coalesce(func.sum(CallRow.usd).filter(col(CallRow.task) == bindparam("task")), 0),
+    select(HoldRow.message).where(HoldRow.fingerprint == bindparam("fingerprint")).scalar_subquery(),
 ).where(CallRow.run_id == bindparam("run_id"))
 _ADD_ENTRY = insert(EntryRow)
 _ADD_CALL = insert(CallRow)
@@ -34,6 +36,8 @@ class Account:
     run_usd: float
     task: str = ""
     task_usd: float = 0
+    fingerprint: str = ""
+    """Of the model key."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +96,11 @@ class Conversation:
 
     def _check_limits(self, connection: Connection, ceiling_usd: float) -> None:
         account = self._account
-        by_run, by_task = connection.execute(
-            _SPENT, {"run_id": self._lease.run_id, "task": account.task}
+        by_run, by_task, hold = connection.execute(
+            _SPENT, {"run_id": self._lease.run_id, "task": account.task, "fingerprint": account.fingerprint}
         ).one()
+        if hold is not None:
+            raise Held(hold)
         if by_run + ceiling_usd > account.run_usd:
             raise OverBudget("run", by_run, ceiling_usd, account.run_usd)
         if account.task and by_task + ceiling_usd > account.task_usd:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr, field_validator
 
-from darkfactory.core.contract import Contract
+from darkfactory.core.contract import Contract, digest
 
 _BEDROCK_ID = re.compile(r"(?:^|[./])anthropic\.(?P<name>.+?)(?:-v\d+(?::\w+)*)?$")
 
@@ -52,6 +52,12 @@ class ModelAccess(Contract):
     def secrets(self) -> list[str]:
         held = (self.api_key, self.aws_secret_access_key, self.aws_session_token)
         return [secret.get_secret_value() for secret in held if secret]
+
+    def fingerprint(self) -> str:
+        """Tells apart the accounts that pay for calls. No credential can be had from it."""
+        if self.provider == "bedrock":
+            return digest(self.base_url, self.region(), self.aws_profile, self.aws_access_key_id)[:16]
+        return digest(self.base_url, self.api_key.get_secret_value() if self.api_key else "")[:16]
 
     def _key_problem(self) -> str | None:
         if self.api_key is None:
