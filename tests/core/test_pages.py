@@ -38,7 +38,7 @@ def test_links_imports_and_names_are_found():
     [
         (
             "placeholder",
-            ["shop add <title>", "shop rm ID", "shop [--all]", "cat path/to/x", "KEY=your-key shop"],
+            ["shop add <title>", "shop rm ORDER --now", "shop [--all]", "cat path/to/x", "KEY=your-key shop"],
         ),
         (
             "installs",
@@ -55,6 +55,8 @@ def test_links_imports_and_names_are_found():
                 "go test ./...",
                 "sort <in >out",
                 "[ -f a ]",
+                "curl -X POST localhost",
+                "sqlite3 a 'SELECT * FROM b'",
                 "pytest tests/test_deploy.py",
                 "cargo build --release",
             ],
@@ -79,7 +81,7 @@ def test_paths_are_looked_up_as_a_reader_would():
     names = {
         "held": ["src/shop/cart.py", "cart.py", "shop/", "src/**/*.py", "../src"],
         "failed": ["src/cart.py", "art.py", "src/shops", "lib/", "src/old.py"],
-        "unverified": ["export.csv", "path/to/a.py"],
+        "unverified": ["export.csv", "path/to/a.py", "src/RUN/"],
         None: ["text/html", "os.path", "origin/main", "1.2"],
     }
     for verdict, each in names.items():

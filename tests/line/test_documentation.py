@@ -50,7 +50,7 @@ def test_the_final_approvers_comment_becomes_a_reviewed_task_and_is_documented_i
 
 
 HONEST = """\
-See `greeting.py`, and check with `sh check.sh`.
+See `greeting.py`, and check with `sh check.sh`. `sh copy.sh` copies.
 
 ```sh
 export NAME=Ada
@@ -77,7 +77,7 @@ def test_what_a_page_adds_is_tried_and_the_approver_sees_what_was_not(world, cas
     excuse = {"text": "pbcopy < index.html", "reason": "Only macOS has it."}
     cast.will("documenter", document({"README.md": lies}), document({"README.md": old + HONEST} | nested))
     cast.will("documenter", document({}, unverifiable=[excuse]))
-    text = begin(world, {"README.md": old, "web/local.sh": "true\n"}).until("merge").text
+    text = begin(world, {"README.md": old, "web/local.sh": "true\n", "copy.sh": "cp\n"}).until("merge").text
 
     assert faults(world)[1:] == [
         [
@@ -90,7 +90,13 @@ def test_what_a_page_adds_is_tried_and_the_approver_sees_what_was_not(world, cas
         [],
     ]
     doubted, _, held = text.partition("### Verified in the documentation")
-    for words in ("it installs", "it has a placeholder", "it deploys", "Only macOS has it."):
+    for words in (
+        "it installs",
+        "it has a placeholder",
+        "it deploys",
+        "without its arguments",
+        "Only macOS has it.",
+    ):
         assert words in doubted.partition("### Not verified")[2] and words not in held
         assert words in told(cast, "code_reviewer")
     for words in (

@@ -14,7 +14,7 @@ from darkfactory.core.claims import Claim
 from darkfactory.core.facts import Check, Coded, Fault
 from darkfactory.core.guides import documentation, guides_among
 from darkfactory.core.markup import one_line
-from darkfactory.core.page_commands import program_of, why_not_run
+from darkfactory.core.page_commands import lacked_arguments, program_of, why_not_run
 from darkfactory.core.page_paths import Paths
 from darkfactory.core.page_reader import Page, is_markdown, read_page
 from darkfactory.core.snapshot import TaskState
@@ -108,7 +108,7 @@ class _Proofreading:
             claims = self._rehearse(blocks, new, settled) if wanted else []
         except Broken:
             settled |= dict.fromkeys(wanted, ("unverified", "not run: the commit could not be set up"))
-        return claims + [
+        return [_as_meant(claim, pages[claim.page]) for claim in claims] + [
             Claim(page=path, kind="command", text=text, verdict=verdict, note=note)
             for path in pages
             for text, (verdict, note) in (settled | foreign).items()
@@ -142,6 +142,12 @@ class _Proofreading:
 
     def _excuse(self, text: str) -> Result | None:
         return self._excuses.get(one_line(text))
+
+
+def _as_meant(claim: Claim, page: Page) -> Claim:
+    if claim.verdict == "failed" and claim.text in page.mentions and lacked_arguments(claim.output):
+        return claim.model_copy(update={"verdict": "unverified", "note": "named without its arguments"})
+    return claim
 
 
 def _leading_to(blocks: list[list[str]], new: set[str]) -> list[list[str]]:

@@ -17,7 +17,8 @@ _NOT_RUN = {
     "it has a placeholder": (
         r"<[A-Za-z][\w .:/|-]*(?<! )>|\{\{|(?<![$\w])\{[a-z_-]+\}|(?<!\S)\[[\w-][\w .|=-]*\](?!\S)|…"
         r"|(?<!/)\.\.\.(?!\w)|(?i:path/to/|\byour[-_]|\bexample\.(?:com|org)\b)"
-        r"|(?<=\s)(?:FILE|PATH|DIR|NAME|URL|ID|TEXT|HOST|PORT|USER|TOKEN|VERSION|N)(?!\S)"
+        # A word in capitals, before any quotation or here-document.
+        r"|\A[^'\"<\n]* (?!(?:GET|POST|PUT|PATCH|DELETE|HEAD|README|LICENSE)\b)[A-Z][A-Z_]*(?!\S)"
     ),
     "it installs, which needs the network": (
         rf"{_START}(?:(?:python[\d.]* -m |uv )?pip[\d.x]*|uv(?: tool)?|poetry|pdm|pipenv|npm|pnpm|yarn"
@@ -37,6 +38,9 @@ _VARIABLE = re.compile(r"\$\{?([A-Z][A-Z0-9_]*)")
 _NO_NETWORK = re.compile(
     r"Could not resolve host|failure in name resolution|Name or service not known|Network is unreachable"
     r"|Connection refused|Failed to connect|ENOTFOUND|EAI_AGAIN|ECONNREFUSED|dial tcp|dns error"
+)
+_INCOMPLETE = re.compile(
+    r"arguments? (?:are|is) required|missing (?:\w+ )?(?:argument|operand|option)", re.IGNORECASE
 )
 _NOT_FOUND = re.compile(r"([^\s:]+): (?:command )?not found")
 
@@ -58,6 +62,10 @@ def sets_state(command: str) -> bool:
 
 def why_not_run(command: str) -> str:
     return next((why for why, pattern in _NOT_RUN.items() if re.search(pattern, command, re.MULTILINE)), "")
+
+
+def lacked_arguments(output: str) -> bool:
+    return bool(_INCOMPLETE.search(output))
 
 
 def why_inconclusive(script: str, output: str, variables: Collection[str]) -> str:

@@ -13,7 +13,7 @@ _FILE = re.compile(
     r"|ini|cfg|conf|lock|xml|csv|tf|proto|png|svg)"
 )
 _HISTORY = re.compile(r"change(?:log|s)|history|news|release|upgrad|migrat", re.IGNORECASE)
-_EXAMPLE = re.compile(r"path/to/|\byour[-_]|\b(?:foo|NAME|N{3,}|X{3,}|YYYY)|\.\.\.")
+_EXAMPLE = re.compile(r"path/to/|\byour[-_]|\b(?:foo|NAME|N{3,}|X{3,}|YYYY)|\.\.\.|(?:^|/)[A-Z_]+/")
 
 
 class Paths:

@@ -32,6 +32,8 @@ _ADDRESS = re.compile(r"[A-Za-z][\w+.-]*:|//")
 class Page:
     blocks: list[list[str]] = field(default_factory=list)
     """Commands that follow one another."""
+    mentions: set[str] = field(default_factory=set)
+    """Commands inside a sentence, which may only be naming one."""
     foreign: list[str] = field(default_factory=list)
     """Blocks for a shell that the sandbox does not have."""
     links: list[str] = field(default_factory=list)
@@ -69,6 +71,7 @@ def _read_span(page: Page, text: str, programs: Collection[str]) -> None:
         page.names.append(found[1])
     elif " " in text and looks_like_command(command := text.removeprefix("$ "), programs):
         page.blocks.append([command])
+        page.mentions.add(command)
 
 
 def _read_block(page: Page, token: Token, programs: Collection[str]) -> None:
