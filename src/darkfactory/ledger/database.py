@@ -35,9 +35,7 @@ class Database:
         """`location` is the path of an SQLite file, or the URL of a PostgreSQL database."""
         self._patience = patience or Patience()
         self._locks = _Locks()
-        self.backend: Backend = (
-            Sqlite(location) if isinstance(location, Path) else Postgres(location, self._patience)
-        )
+        self.backend = backend_for(location, self._patience)
         try:
             self._patiently(self._bring_up_to_date, self._patience.opening)
         except DBAPIError as error:
@@ -144,6 +142,10 @@ class Database:
                 f"it reads formats up to {SCHEMA}, and the ledger's is {found}."
             )
         return found == SCHEMA
+
+
+def backend_for(location: Path | str, patience: Patience) -> Backend:
+    return Sqlite(location) if isinstance(location, Path) else Postgres(location, patience)
 
 
 def insert_new(connection: Connection, row: Table) -> bool:
