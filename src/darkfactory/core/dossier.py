@@ -1,6 +1,9 @@
 """The evidence for a finished change, as its final approver reads it."""
 
-from darkfactory.core.claims import unverified, verified
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from darkfactory.core.claims import Claim, unverified, verified
 from darkfactory.core.facts import Asked, Check
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
 from darkfactory.core.policy import REVIEWERS
@@ -8,6 +11,7 @@ from darkfactory.core.snapshot import Attempt, Snapshot, TaskState, Waiver
 from darkfactory.core.verdicts import attempts_spent
 
 TESTS_NAMED = 10
+CRITERION_SHOWN = 400
 
 
 def gaps(run: Snapshot) -> list[str]:
@@ -26,46 +30,59 @@ def gaps(run: Snapshot) -> list[str]:
     return found + [_waived(waiver) for waiver in run.waived_checks.values()]
 
 
+def doubts(run: Snapshot) -> list[str]:
+    """All that was not verified."""
+    waivers = [
+        *(w for _, last in run.integrated for w in last.waivers.values()),
+        *run.acceptance.waivers.values(),
+    ]
+    found = [
+        *gaps(run),
+        *_still_failing(run),
+        *_untested(run),
+        *map(_waived, waivers),
+        *unverified(_claims(run)),
+    ]
+    if run.landing and not run.landing.verified:
+        found.insert(0, f"What landed, {run.landing.detail[:12]}, differs from what was tested and approved.")
+    return found
+
+
+def remarks(run: Snapshot) -> dict[str, list[str]]:
+    """What else an approver should know, by heading."""
+    attempts = [last for _, last in run.integrated]
+    found = {
+        "Minor findings": [line for last in attempts for line in _minor(last)],
+        "Scenarios that a person changed": run.rulings,
+        "Changes to tests": [line for last in attempts for line in weakenings(last)],
+        "Flaky checks": [line for task in run.tasks for line in _flaky(task)],
+        "Protected files that a person allowed": sorted({path for path, _ in run.authorised}),
+        "Not committed, because the checks write them": [path for last in attempts for path in last.left_out],
+        "Verified in the documentation": verified(_claims(run)),
+        "Proposed for later": _proposals(run),
+        "Linked runs": [f"{name}: {linked}" for name, linked in run.linked.items()],
+    }
+    return {heading: list(dict.fromkeys(lines)) for heading, lines in found.items() if lines}
+
+
 def evidence(run: Snapshot) -> str:
-    merged = run.integrated
-    waivers = [*(w for _, last in merged for w in last.waivers.values()), *run.acceptance.waivers.values()]
-    claims = [claim for _, last in merged[-1:] if last.gate for claim in last.gate.claims]
     return paragraphs(
         f"**{inline(run.spec.title)}**",
         _asked_again(run),
         f"Head {run.head[:12]} contains {inline(run.source.branch)} at {run.source.commit[:12]}. "
         f"To read it, in {inline(run.source.name)}:",
         fenced(f"git diff {run.source.commit[:12]} {run.head[:12]}  # {run.location}"),
-        section(
-            "Not verified",
-            bullets(
-                [
-                    *gaps(run),
-                    *_still_failing(run),
-                    *_untested(run),
-                    *map(_waived, waivers),
-                    *unverified(claims),
-                ]
-            ),
-        ),
-        section("Acceptance", bullets(_acceptance(run))),
-        section("Scenarios that a person changed", bullets(run.rulings)),
-        section("Verified in the documentation", bullets(verified(claims))),
-        section("CI", _pipeline(run)),
-        section("Tasks", bullets(_task(task, last) for task, last in merged)),
-        section("Changes to tests", bullets(line for _, last in merged for line in weakenings(last))),
-        section("Flaky checks", bullets(dict.fromkeys(line for task in run.tasks for line in _flaky(task)))),
-        section(
-            "Not committed, because the checks write them",
-            bullets(dict.fromkeys(path for _, last in merged for path in last.left_out)),
-        ),
-        section("Minor findings", bullets(line for _, last in merged for line in _minor(last))),
-        section(
-            "Protected files that a person allowed", bullets(sorted({path for path, _ in run.authorised}))
-        ),
-        section("Proposed for later", bullets(_proposals(run))),
-        section("Linked runs", bullets(f"{name}: {linked}" for name, linked in run.linked.items())),
+        f"`darkfactory report {run.id}` writes all of this as one page, with the screenshots and the diff.",
+        section("Not verified", bullets(doubts(run))),
+        section("Evidence by criterion", "\n".join(_by_criterion(run))),
+        section("CI", pipeline(run)),
+        section("Tasks", bullets(_task(task, last) for task, last in run.integrated)),
+        *(section(heading, bullets(lines)) for heading, lines in remarks(run).items()),
     )
+
+
+def _claims(run: Snapshot) -> list[Claim]:
+    return [claim for _, last in run.integrated[-1:] if last.gate for claim in last.gate.claims]
 
 
 def questions(asking: Asked) -> str:
@@ -77,12 +94,12 @@ def questions(asking: Asked) -> str:
     return paragraphs(*parts)
 
 
-def _pipeline(run: Snapshot) -> str:
-    if (pipeline := run.final_pipeline) is None or pipeline.head != run.head:
+def pipeline(run: Snapshot) -> str:
+    if (final := run.final_pipeline) is None or final.head != run.head:
         return ""
-    if pipeline.id is None:
+    if final.id is None:
         return "The project starts no pipeline for this head."
-    return f"The pipeline {'FAILED, and that was waived' if pipeline.faults else 'passed'}: {pipeline.url}"
+    return f"The pipeline {'FAILED, and that was waived' if final.faults else 'passed'}: {final.url}"
 
 
 def weakenings(attempt: Attempt) -> list[str]:
@@ -134,30 +151,52 @@ def _untested(run: Snapshot) -> list[str]:
     return [f"{name} is unverified by acceptance tests: {why}" for name, why in run.unobservable.items()]
 
 
-def _acceptance(run: Snapshot) -> list[str]:
-    if not run.config.uat:
-        return []
-    groups: dict[str, list[str]] = {item.id: [] for item in run.spec.criteria}
-    for key, scenario in run.scenarios.items():
-        for name in scenario.criteria or ["Existing behaviour"]:
-            groups.setdefault(name, []).append(scenario_result(run, key))
-    return [f"{name}: {', '.join(results) or 'NOT TESTED'}" for name, results in groups.items()]
+@dataclass(frozen=True)
+class Trail:
+    """What stands behind one criterion."""
+
+    name: str
+    text: str
+    tasks: list[TaskState]
+    scenarios: list[str]
+
+
+def trails(run: Snapshot) -> list[Trail]:
+    found = [
+        Trail(
+            item.id,
+            item.text,
+            [task for task, _ in run.integrated if item.id in task.task.criteria],
+            [key for key, scenario in run.scenarios.items() if item.id in scenario.criteria],
+        )
+        for item in run.spec.criteria
+    ]
+    others = [key for key, scenario in run.scenarios.items() if not scenario.criteria]
+    return [*found, Trail("Existing behaviour", "It still works.", [], others)] if others else found
+
+
+def _by_criterion(run: Snapshot) -> Iterator[str]:
+    for trail in trails(run):
+        results = ", ".join(scenario_result(run, key) for key in trail.scenarios) or "NOT TESTED from outside"
+        built = ", ".join(f"{task.key} ({task.head[:12]})" for task in trail.tasks)
+        yield bullets([f"{trail.name}: {results}"])
+        yield f"  - {inline(clip(trail.text, CRITERION_SHOWN))}"
+        if built:
+            yield f"  - Built in {inline(built)}"
 
 
 def scenario_result(run: Snapshot, key: str) -> str:
     played, scripted = run.acceptance.played.get(key), run.scripts.get(key)
     if not (played and played.passed and scripted):
         return f"{key} DID NOT PASS"
-    remarks = [f"NOT CHECKED: {scripted.unchecked}"] if scripted.unchecked else []
+    notes = [f"NOT CHECKED: {scripted.unchecked}"] if scripted.unchecked else []
     if failed := run.acceptance.flaky.get(key):
-        remarks.append(f"FLAKY, it also failed once: {clip(failed.message, 300)}")
+        notes.append(f"FLAKY, it also failed once: {clip(failed.message, 300)}")
     if run.scenarios[key].kind == "regression" or scripted.on_base == "passed":
-        remarks.append("as a regression test")
+        notes.append("as a regression test")
     else:
-        remarks.append(
-            "fails without the change" if scripted.on_base == "failed" else "not tried on the base"
-        )
-    return f"{key} passed ({'; '.join(remarks)})"
+        notes.append("fails without the change" if scripted.on_base == "failed" else "not tried on the base")
+    return f"{key} passed ({'; '.join(notes)})"
 
 
 def _task(task: TaskState, last: Attempt) -> str:
