@@ -14,10 +14,11 @@ import pytest
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure, Interrupted
-from tests.support.sandboxes import eventually, output_of, sandbox_in
+from tests.support.sandboxes import KINDS, WALLS, WITHOUT_PROC, eventually, linux_only, output_of, sandbox_in
 
 # Leaves its session and its parent, and holds a lock for exactly as long as it lives.
-DETACH = "(setsid flock held sh -c 'touch up; sleep 600' &); until [ -e up ]; do sleep 0.01; done"
+_HOLD = 'POSIX::setsid(); open my $held, ">held"; flock $held, 2; open my $up, ">up"; sleep 600'
+DETACH = f"(LC_ALL=C perl -MPOSIX -e '{_HOLD}' &); until [ -e up ]; do sleep 0.01; done"
 
 
 def detached_is_alive(folder):
@@ -34,15 +35,27 @@ def await_detached(folder):
     assert detached_is_alive(folder)
 
 
-@pytest.fixture(params=["bubblewrap", "none"])
+@pytest.fixture(scope="module", params=[*KINDS, WITHOUT_PROC])
 def kind(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, kind):
+    folder = tmp_path_factory.mktemp("shared")
+    with sandbox_in(folder, kind=kind, memory_mb=64, processes=20) as opened:
+        yield opened, folder
+
+
 @pytest.fixture
-def sandbox(tmp_path, kind):
-    with sandbox_in(tmp_path, kind=kind) as opened:
-        yield opened
+def sandbox(shared):
+    return shared[0]
+
+
+@pytest.fixture
+def folder(shared):
+    (shared[1] / "tree/up").unlink(missing_ok=True)
+    return shared[1]
 
 
 def test_gives_the_exit_code_and_both_streams_in_order(sandbox):
@@ -88,20 +101,20 @@ def test_a_hung_command_times_out_and_keeps_its_output(sandbox, hang):
 
 
 @pytest.mark.parametrize("last", ["true", "kill -9 0"])
-def test_nothing_that_a_command_started_outlives_it(sandbox, tmp_path, last):
+def test_nothing_that_a_command_started_outlives_it(sandbox, folder, last):
     assert sandbox.run(f"sleep 600 & {DETACH}; {last}", timeout=20).ending == "exited"
-    assert not detached_is_alive(tmp_path)
+    assert not detached_is_alive(folder)
 
 
-def test_a_service_that_detaches_outlives_commands_until_stopped(sandbox, tmp_path):
+def test_a_service_that_detaches_outlives_commands_until_stopped(sandbox, folder):
     service = sandbox.start(f"echo serving $PORT; {DETACH}", env={"PORT": "80"})
-    await_detached(tmp_path)
+    await_detached(folder)
     output_of(sandbox, "sleep 600 &")
-    assert detached_is_alive(tmp_path)
+    assert detached_is_alive(folder)
     assert service.exit_code is None
 
     service.stop()
-    assert not detached_is_alive(tmp_path)
+    assert not detached_is_alive(folder)
     assert (service.exit_code, service.output()) == (137, "serving 80\n")
 
 
@@ -111,6 +124,11 @@ def test_a_service_that_fails_shows_how(sandbox):
     assert service.exit_code == 4
     assert service.output().endswith("100000\nno database\n")
     assert len(service.output()) < 16_384
+
+
+def test_a_unix_socket_fits_in_the_temporary_folder(sandbox):
+    bind = "import socket; socket.socket(socket.AF_UNIX).bind('$TMPDIR/' + 'x' * 70)"
+    output_of(sandbox, f'python3 -c "{bind}"')
 
 
 def test_commands_run_side_by_side_without_ending_each_other(sandbox):
@@ -143,10 +161,10 @@ def test_killing_the_factory_ends_everything(tmp_path, kind):
     eventually(lambda: not detached_is_alive(tmp_path))
 
 
-def test_a_sandbox_outlives_the_thread_that_opened_it(tmp_path):
+def test_a_sandbox_outlives_the_thread_that_opened_it(tmp_path, kind):
     with ExitStack() as cleanup:
         with ThreadPoolExecutor(1) as pool:
-            sandbox = pool.submit(cleanup.enter_context, sandbox_in(tmp_path)).result()
+            sandbox = pool.submit(cleanup.enter_context, sandbox_in(tmp_path, kind=kind)).result()
         assert output_of(sandbox, "sleep 0.1; echo alive") == "alive"
 
 
@@ -161,26 +179,26 @@ def test_a_stop_interrupts_the_command_and_refuses_the_next(tmp_path, kind):
             sandbox.start("true")
 
 
-def test_memory_is_limited_across_a_commands_processes(tmp_path, kind):
-    hold = "{ head -c 40M /dev/zero; sleep 600; } | tail -c 40M"
-    with sandbox_in(tmp_path, kind=kind, memory_mb=64) as sandbox:
-        assert sandbox.run(f"{hold} & {hold}", timeout=30).ending == "memory"
-        service = sandbox.start(f"{hold} & {hold}")
-        eventually(lambda: service.exit_code is not None)
-        assert "limit on memory" in service.output()
+def test_memory_is_limited_across_a_commands_processes(sandbox):
+    hold = "{ head -c 40000000 /dev/zero; sleep 600; } | tail -c 40000000"
+    assert sandbox.run(f"{hold} & {hold}", timeout=30).ending == "memory"
+    service = sandbox.start(f"{hold} & {hold}")
+    eventually(lambda: service.exit_code is not None)
+    assert "limit on memory" in service.output()
 
 
-def test_memory_that_processes_share_is_counted_once(tmp_path):
+@linux_only
+@pytest.mark.parametrize("walls", WALLS)
+def test_memory_that_processes_share_is_counted_once(tmp_path, walls):
     share = "import os, time; held = b'x' * 50 * 2**20; os.fork(); os.fork(); os.fork(); time.sleep(0.4)"
-    with sandbox_in(tmp_path, memory_mb=200) as sandbox:
+    with sandbox_in(tmp_path, kind=walls, memory_mb=200) as sandbox:
         assert sandbox.run(f'python3 -c "{share}"', timeout=30).ok
 
 
-def test_processes_are_limited(tmp_path, kind):
-    with sandbox_in(tmp_path, kind=kind, processes=20) as sandbox:
-        crowd = sandbox.run("for n in {1..40}; do (sleep 600 &); done; sleep 600", timeout=30)
-        assert crowd.ending == "processes"
-        assert sandbox.run("for n in {1..10}; do sleep 0.3 & done; wait", timeout=30).ok
+def test_processes_are_limited(sandbox):
+    crowd = sandbox.run("for n in {1..40}; do (sleep 600 &); done; sleep 600", timeout=30)
+    assert crowd.ending == "processes"
+    assert sandbox.run("for n in {1..10}; do sleep 0.3 & done; wait", timeout=30).ok
 
 
 def test_200_megabytes_of_output_cost_flat_memory_and_are_stored_whole(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from darkfactory.adapters.sandbox import Proxy
 from darkfactory.adapters.sandbox.proxy import is_elsewhere
 from tests.support.repos import write
-from tests.support.sandboxes import echo_server, eventually, output_of, sandbox_in
+from tests.support.sandboxes import KINDS, WALLS, echo_server, eventually, linux_only, output_of, sandbox_in
 
 
 @pytest.fixture
@@ -42,17 +42,25 @@ def fetch(port, target, body=None, headers=None, tunnel=None):
 def ask_proxy(request):
     """A command that sends a request line to the proxy and prints the answer."""
     return (
-        rf"exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; printf '{request} HTTP/1.1\r\n\r\n' >&3; cat <&3"
+        'at=${http_proxy#*//}; login=$(printf %s "${at%@*}" | base64); exec 3<>/dev/tcp/127.0.0.1/${at##*:};'
+        rf" printf '{request} HTTP/1.1\r\nProxy-Authorization: Basic %s\r\n\r\n' $login >&3; cat <&3"
     )
 
 
-def test_the_hosts_loopback_is_out_of_reach(tmp_path, server):
-    with sandbox_in(tmp_path) as sandbox:
-        outcome = sandbox.run(f"exec 3<>/dev/tcp/127.0.0.1/{server.server_port}", timeout=20)
+@pytest.fixture(scope="module", params=WALLS)
+def sandbox(tmp_path_factory, request):
+    folder = tmp_path_factory.mktemp("network")
+    with sandbox_in(folder, kind=request.param, registry_hosts=("localhost",)) as opened:
+        yield opened
+
+
+@linux_only
+def test_the_hosts_loopback_is_out_of_reach(sandbox, server):
+    outcome = sandbox.run(f"exec 3<>/dev/tcp/127.0.0.1/{server.server_port}", timeout=20)
     assert "refused" in outcome.output
 
 
-@pytest.mark.parametrize("kind", ["bubblewrap", "none"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_bridge_leads_to_the_application_while_it_is_open(tmp_path, kind):
     page = bytes(range(256)) * 20_000
     write(tmp_path, {"tree/page": page})
@@ -71,23 +79,22 @@ def test_the_bridge_leads_to_the_application_while_it_is_open(tmp_path, kind):
 
 @pytest.mark.parametrize("allowed", [None, ["localhost"]])
 @pytest.mark.parametrize("form", ["CONNECT localhost:{}", "GET http://localhost:{}/"])
-def test_the_proxy_never_leads_to_this_machine(tmp_path, server, allowed, form):
-    with sandbox_in(tmp_path) as sandbox, sandbox.registries(allowed) as proxy:
+def test_the_proxy_never_leads_to_this_machine(sandbox, server, allowed, form):
+    with sandbox.registries(allowed) as proxy:
         answer = output_of(sandbox, ask_proxy(form.format(server.server_port)), env=proxy.env)
     assert answer.startswith("HTTP/1.1 403")
     assert "own machine" in answer
     assert (proxy.used, proxy.refused, server.requests) == (set(), {"localhost"}, [])
 
 
-def test_the_operators_hosts_join_the_list_and_the_way_out_closes(tmp_path, server):
+def test_the_operators_hosts_join_the_list_and_the_way_out_closes(sandbox, server):
     listed, unlisted = (
         ask_proxy(f"CONNECT {host}:{server.server_port}") for host in ("localhost", "127.0.0.1")
     )
-    with sandbox_in(tmp_path, registry_hosts=("localhost",)) as sandbox:
-        with sandbox.registries([]) as proxy:
-            assert "not an allowed registry" in output_of(sandbox, unlisted, env=proxy.env)
-            assert "own machine" in output_of(sandbox, listed, env=proxy.env)
-        assert "Connection refused" in sandbox.run(listed, timeout=20, env=proxy.env).output
+    with sandbox.registries([]) as proxy:
+        assert "not an allowed registry" in output_of(sandbox, unlisted, env=proxy.env)
+        assert "own machine" in output_of(sandbox, listed, env=proxy.env)
+    assert "Connection refused" in sandbox.run(listed, timeout=20, env=proxy.env).output
 
 
 def test_an_allowed_host_is_reached_by_tunnel_and_by_plain_http(server):
@@ -123,6 +130,15 @@ def test_a_malformed_request_is_answered(head):
         assert client.recv(100).startswith(b"HTTP/1.1 400")
 
 
+def test_on_a_shared_loopback_the_proxy_serves_only_its_own_setup(tmp_path, server):
+    target = f"http://localhost:{server.server_port}/"
+    with sandbox_in(tmp_path, kind="none") as sandbox, sandbox.registries([]) as proxy:
+        port = int(proxy.env["http_proxy"].rpartition(":")[2])
+        assert fetch(port, target)[0] == 407
+        assert fetch(port, target, headers={"Proxy-Authorization": "Basic c2V0dXA6é"})[0] == 407
+        assert "not an allowed registry" in output_of(sandbox, ask_proxy(f"GET {target}"), env=proxy.env)
+
+
 def test_the_address_rule():
     local = "127.0.0.1 127.9.9.9 ::1 0.0.0.0 0.1.2.3 :: fe80::1%1 224.0.0.1 ::ffff:127.0.0.1 ::127.0.0.1"
     metadata = "169.254.169.254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe fd00:ec2::254 100.100.100.200"
@@ -150,9 +166,15 @@ def test_index_settings_are_passed_on_without_credentials(tmp_path, monkeypatch)
     monkeypatch.setenv("HOME", str(tmp_path / "pat"))
     monkeypatch.setenv("NPM_CONFIG_REGISTRY", "https://npm.example/all/")
     monkeypatch.setenv("UV_INDEX_URL", "https://private.example/simple?token=dummy-secret")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "https://pat:dummy-secret@known.example/simple")
+    monkeypatch.setenv("GOPROXY", "https://machine.example")
 
     with sandbox_in(tmp_path) as sandbox, sandbox.registries([]) as proxy:
         assert output_of(sandbox, 'cat "$PIP_CERT"', env=proxy.env) == "authority"
+    settings = {"registries": "https://:dummy-secret@known.example", "env": {"GOPROXY": "off"}}
+    with sandbox_in(tmp_path, **settings) as sandbox, sandbox.registries([]) as private:
+        shown = output_of(sandbox, "echo $UV_DEFAULT_INDEX $GOPROXY", env=private.env)
+    assert shown == "https://known.example/simple off"
     assert proxy.env["PIP_INDEX_URL"] == "https://mirror.example/simple"
     assert proxy.env["PIP_EXTRA_INDEX_URL"] == "https://more.example/simple"
     assert proxy.env["npm_config_registry"] == "https://npm.example/all/"
@@ -175,9 +197,8 @@ def test_pip_installs_and_the_hosts_that_it_used_are_enough_for_a_later_install(
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
-def test_npm_installs(tmp_path):
-    with sandbox_in(tmp_path) as sandbox:
-        with sandbox.registries(None) as proxy:
-            output_of(sandbox, "npm install --no-audit is-number@7", 300, env=proxy.env)
-        assert output_of(sandbox, "node -p \"require('is-number')(7)\"") == "true"
+def test_npm_installs(sandbox):
+    with sandbox.registries(None) as proxy:
+        output_of(sandbox, "npm install --no-audit is-number@7", 300, env=proxy.env)
+    assert output_of(sandbox, "node -p \"require('is-number')(7)\"") == "true"
     assert proxy.used

@@ -1,8 +1,9 @@
 """Where repository code runs: no credentials, no home, no factory data and no host network."""
 
-from darkfactory.adapters.sandbox.bubblewrap import WORKSPACE, Mounts
+from darkfactory.adapters.sandbox.bubblewrap import WORKSPACE
 from darkfactory.adapters.sandbox.commands import Outcome, Process
 from darkfactory.adapters.sandbox.launch import check_sandbox, open_sandbox
+from darkfactory.adapters.sandbox.places import Mounts
 from darkfactory.adapters.sandbox.proxy import Proxy
 from darkfactory.adapters.sandbox.sandbox import Sandbox
 from darkfactory.adapters.sandbox.settings import SandboxSettings

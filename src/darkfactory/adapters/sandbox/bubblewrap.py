@@ -2,23 +2,23 @@
 
 import functools
 import os
-import shutil
 import subprocess
-import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from darkfactory.adapters.sandbox import supervisor
+from darkfactory.adapters.sandbox.places import Mounts
+from darkfactory.adapters.sandbox.refusals import missing, require
+from darkfactory.adapters.sandbox.settings import on_linux
 from darkfactory.adapters.sandbox.toolchains import SYSTEM, Toolchains
 from darkfactory.core.errors import Failure
 
 WORKSPACE = "/workspace"
 HOME = "/sandbox/home"
 SUPERVISOR = "/sandbox/supervisor.py"
+GIVEN = "/sandbox/given"
 USER = "sandbox"
-WAY_OUT = 'To run repository code with no isolation at all, set the sandbox\'s kind to "none".'
 
 # Never root inside: PostgreSQL and others refuse to run as root.
 _ID = "1000"
@@ -35,27 +35,18 @@ _FROM_ETC = (
 )
 
 
-@dataclass(frozen=True)
-class Mounts:
-    tree: Path
-    """Writable, at `WORKSPACE`."""
-    home: Path
-    """Writable, as $HOME."""
-    tmp: Path
-    """Writable, at /tmp."""
-    git_dir: Path | None = None
-    """Read-only, as the tree's .git."""
-    read_only: tuple[Path, ...] = ()
-    """Shown at their own paths."""
+def system_settings() -> list[Path]:
+    """What programs need from /etc, which also holds credentials."""
+    return [path for pattern in _FROM_ETC.split() for path in Path("/etc").glob(pattern)]
 
 
 def confine(
-    mounts: Mounts, toolchains: Toolchains, shown: Iterable[Path], cleanup: ExitStack
+    mounts: Mounts, toolchains: Toolchains, shown: Iterable[Path], given: Path, cleanup: ExitStack
 ) -> tuple[list[str], list[int]]:
     """The words to put before a command, and the descriptors that they refer to."""
     words: list[str | Path] = [*_isolation(), "--hostname", USER, "--uid", _ID, "--gid", _ID]
     words += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", supervisor.__file__, SUPERVISOR]
-    words += ["--bind", mounts.tree, WORKSPACE, "--bind", mounts.home, HOME]
+    words += ["--bind", mounts.tree, WORKSPACE, "--bind", mounts.home, HOME, "--ro-bind", given, GIVEN]
     # Shared memory goes to disk too: files in memory would escape the memory limit.
     words += ["--bind", mounts.tmp, "/tmp", "--bind", mounts.tmp, "/dev/shm"]
     if mounts.git_dir:
@@ -65,8 +56,7 @@ def confine(
         if folder.is_symlink():
             words += ["--symlink", folder.readlink(), folder]
     system = [folder for folder in SYSTEM if not folder.is_symlink()]
-    etc = [path for pattern in _FROM_ETC.split() for path in Path("/etc").glob(pattern)]
-    for path in _outermost([*system, *etc, *toolchains.shown, *shown, *mounts.read_only]):
+    for path in _outermost([*system, *system_settings(), *toolchains.shown, *shown, *mounts.read_only]):
         if path.is_relative_to(WORKSPACE):
             raise Failure(
                 "configuration",
@@ -99,14 +89,9 @@ def _outermost(paths: Iterable[Path]) -> list[Path]:
 
 
 def _isolation() -> list[str]:
-    program = shutil.which("bwrap")
-    if program is None:
-        fix = (
-            "Install it, for example with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
-            if sys.platform == "linux"
-            else "It exists only for Linux, so run the factory in a Linux virtual machine."
-        )
-        raise Failure("configuration", f"The sandbox needs bubblewrap, which is missing. {fix} {WAY_OUT}")
+    if not on_linux():
+        raise missing("bubblewrap", 'It exists only for Linux, so set the sandbox\'s kind to "auto".')
+    program = require("bwrap", "bubblewrap")
     # No --die-with-parent: it fires when the starting thread ends. The supervisor watches its socket instead.
     words = [program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--as-pid-1"]
     return [*words, "--disable-userns"] if _can_disable_namespaces(program) else words

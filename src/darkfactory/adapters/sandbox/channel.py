@@ -1,6 +1,7 @@
 """The factory's end of the conversation with the supervisor. Safe to use from several threads."""
 
 import json
+import selectors
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -48,8 +49,16 @@ class Channel:
         return line
 
     def _ask(self, kind: bytes, *descriptors: int) -> socket.socket:
+        if self._control.fileno() < 0:
+            raise ConnectionAbortedError
         ours, theirs = socket.socketpair()
-        with ours, theirs:
+        with ours, theirs, selectors.PollSelector() as selector:
+            selector.register(ours, selectors.EVENT_READ)
+            selector.register(self._control, selectors.EVENT_READ)  # Readable only once it has ended.
             socket.send_fds(self._control, [kind], [theirs.fileno(), *descriptors])
+            # macOS may discard a socket that is closed while on its way, so wait for the receipt.
+            if ours not in [key.fileobj for key, _ in selector.select(PATIENCE_SECONDS)]:
+                raise ConnectionAbortedError
             ours.settimeout(PATIENCE_SECONDS)
+            ours.recv(1)
             return ours.dup()

@@ -3,13 +3,17 @@
 import configparser
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
+
+from darkfactory.adapters.sandbox.logins import Registry, registry_for
 
 _INDEX_VARIABLE = re.compile(
     r"(PIP|UV)_(EXTRA_)?INDEX_URL|UV_(DEFAULT_)?INDEX|PIP_FIND_LINKS|npm_config_(@[\w.-]+:)?registry"
-    r"|YARN_NPM_REGISTRY_SERVER|GOPROXY|RUSTUP_DIST_SERVER"
+    r"|YARN_NPM_REGISTRY_SERVER|COREPACK_NPM_REGISTRY|GOPROXY|RUSTUP_DIST_SERVER"
 )
 _PLAIN_VARIABLES = ("PIP_TRUSTED_HOST", "PIP_TIMEOUT", "PIP_DEFAULT_TIMEOUT", "GOSUMDB", "GONOSUMDB")
 # Each tool reads its own; several ignore the system's bundle unless told.
@@ -33,7 +37,11 @@ class Indexes:
     """The certificate files that `env` names."""
 
 
-def find_indexes() -> Indexes:
+def trusting(bundle: Path) -> dict[str, str]:
+    return dict.fromkeys((*_AUTHORITY_VARIABLES, "npm_config_cafile"), str(bundle))
+
+
+def find_indexes(private: Sequence[Registry]) -> Indexes:
     import ssl
 
     environment = {
@@ -45,7 +53,8 @@ def find_indexes() -> Indexes:
     for name, value in configured.items():
         if _INDEX_VARIABLE.fullmatch(name):
             separator = "," if name == "GOPROXY" else " "
-            if urls := [url for url in re.split(r"[\s,]+", value) if _PUBLIC_URL.fullmatch(url)]:
+            given = [_without_login(url, private) for url in re.split(r"[\s,]+", value)]
+            if urls := [url for url in given if _PUBLIC_URL.fullmatch(url)]:
                 env[name] = separator.join(urls)
 
     named = dict.fromkeys(_AUTHORITY_VARIABLES, ssl.get_default_verify_paths().cafile or "")
@@ -56,6 +65,15 @@ def find_indexes() -> Indexes:
     return Indexes(env, tuple(sorted(set(files.values()))))
 
 
+def _without_login(url: str, private: Sequence[Registry]) -> str:
+    """An index that needs a login is of use only if the proxy has one for it."""
+    bare = re.sub(r"(?<=://)[^/]*@", "", url, count=1)
+    with suppress(ValueError, KeyError):
+        if registry_for(urlsplit(bare), private):
+            return bare
+    return url
+
+
 def _pip_settings() -> dict[str, str]:
     """pip's files, later ones winning, as the variables that mean the same."""
     user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
@@ -63,8 +81,10 @@ def _pip_settings() -> dict[str, str]:
     for file in (
         "/etc/xdg/pip/pip.conf",
         "/etc/pip.conf",
+        "/Library/Application Support/pip/pip.conf",
         Path.home() / ".pip/pip.conf",
         user / "pip/pip.conf",
+        Path.home() / "Library/Application Support/pip/pip.conf",
         os.environ.get("PIP_CONFIG_FILE", ""),
     ):
         with suppress(configparser.Error, UnicodeError):  # pip itself cannot use such a file.
@@ -80,7 +100,7 @@ def _pip_settings() -> dict[str, str]:
 def _npm_settings() -> dict[str, str]:
     settings = {}
     for file in (
-        *map(Path, ("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc")),
+        *map(Path, ("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc", "/opt/homebrew/etc/npmrc")),
         Path.home() / ".npmrc",
     ):
         with suppress(OSError):

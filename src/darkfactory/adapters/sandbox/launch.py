@@ -1,5 +1,7 @@
 """Opening and closing a sandbox."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -9,28 +11,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from darkfactory.adapters.evidence import Evidence
-from darkfactory.adapters.sandbox import supervisor
-from darkfactory.adapters.sandbox.bubblewrap import (
-    HOME,
-    SUPERVISOR,
-    USER,
-    WAY_OUT,
-    WORKSPACE,
-    Mounts,
-    confine,
-)
+from darkfactory.adapters.sandbox import bubblewrap, runtime, supervisor
+from darkfactory.adapters.sandbox.bubblewrap import GIVEN, HOME, SUPERVISOR, USER, WORKSPACE
 from darkfactory.adapters.sandbox.channel import PATIENCE_SECONDS, Channel, SandboxLost, hang_up
 from darkfactory.adapters.sandbox.indexes import find_indexes
+from darkfactory.adapters.sandbox.places import Mounts, Places
+from darkfactory.adapters.sandbox.refusals import cannot_start
 from darkfactory.adapters.sandbox.sandbox import Sandbox
-from darkfactory.adapters.sandbox.settings import SandboxSettings
+from darkfactory.adapters.sandbox.settings import SandboxSettings, on_linux
 from darkfactory.adapters.sandbox.toolchains import find_toolchains
 from darkfactory.adapters.stop import Stop
-from darkfactory.core.errors import Failure
 
 _ENVIRONMENT = {
     "USER": USER,
     "LOGNAME": USER,
-    "LANG": "C.UTF-8",
     "TERM": "dumb",
     "CI": "1",
     "PAGER": "cat",
@@ -45,10 +39,6 @@ _ENVIRONMENT = {
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "npm_config_update_notifier": "false",
 }
-_NAMESPACE_FIX = (
-    "It needs unprivileged user namespaces. On Ubuntu 24.04 and later, give bwrap an AppArmor profile that"
-    " allows `userns`; in a container, allow user namespaces and an unmasked /proc."
-)
 
 
 @contextmanager
@@ -57,30 +47,54 @@ def open_sandbox(
 ) -> Iterator[Sandbox]:
     """Every process started in the sandbox has ended when the block does."""
     stop.check()
-    toolchains, indexes = find_toolchains(settings), find_indexes()
-    python = Path(sys.executable).resolve()
-    script = supervisor.__file__ if settings.kind == "none" else SUPERVISOR
-    command = [str(python), "-ISB", "-Xutf8", script, str(settings.memory_mb), str(settings.processes)]
+    toolchains, indexes = find_toolchains(settings), find_indexes(settings.private_registries())
+    command, needed = _supervisor(settings)
+    shown = [*needed, *indexes.authorities]
     for folder in (mounts.home, mounts.tmp):
         folder.mkdir(parents=True, exist_ok=True)
 
     with ExitStack() as cleanup:
+        # Not in $TMPDIR: the path must be short.
+        given = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="df-", dir="/tmp"))).resolve()
         if mounts.git_dir:
             _prepare_git(mounts.tree / ".git", mounts.git_dir, settings, cleanup)
-        if settings.kind == "none":
-            workspace, home, tmp = (str(path.absolute()) for path in (mounts.tree, mounts.home, mounts.tmp))
-            channel = cleanup.enter_context(_supervised(command, ()))
+        walls: list[str] = []
+        descriptors: list[int] = []
+        if settings.has_fixed_paths:
+            places = Places(Path(WORKSPACE), Path(HOME), Path("/tmp"), Path(GIVEN), given)
+            walls, descriptors = bubblewrap.confine(mounts, toolchains, shown, given, cleanup)
         else:
-            workspace, home, tmp = WORKSPACE, HOME, "/tmp"
-            libraries = [Path(sys.base_prefix, name).resolve() for name in ("lib", sys.platlibdir)]
-            shown = [python, *libraries, *indexes.authorities]
-            walls, descriptors = confine(mounts, toolchains, shown, cleanup)
-            channel = cleanup.enter_context(_supervised([*walls, *command], descriptors))
-        places = {"PATH": toolchains.search_path, "HOME": home, "TMPDIR": tmp}
-        variables = {**_ENVIRONMENT, **toolchains.env, **places, **env}
-        sandbox = Sandbox(Path(workspace), channel, settings, indexes, variables, evidence, stop)
+            # Programs make Unix sockets in $TMPDIR, and a socket's path may have only 104 bytes.
+            (given / "tmp").symlink_to(mounts.tmp.resolve())
+            places = Places(mounts.tree.resolve(), mounts.home.resolve(), given / "tmp", given, given)
+        if settings.walls == "sandbox-runtime":
+            toolchains.relink(given / "bin")
+            walls = runtime.confine(mounts, toolchains, shown, given)
+        channel = cleanup.enter_context(_supervised([*walls, *command], descriptors, given))
+        own = {"PATH": toolchains.search_path, "HOME": str(places.home), "TMPDIR": str(places.tmp)}
+        language = {"LANG": "C.UTF-8" if on_linux() else "en_US.UTF-8"}
+        variables = {**_ENVIRONMENT, **language, **toolchains.env, **own, **env}
+        sandbox = Sandbox(places, channel, settings, indexes, variables, evidence, stop)
         cleanup.callback(sandbox.close)
         yield sandbox
+
+
+def _supervisor(settings: SandboxSettings) -> tuple[list[str], list[Path]]:
+    """The command that starts it, and what that must be able to read."""
+    python, script = Path(sys.executable).resolve(), Path(supervisor.__file__).resolve()
+    parts = ("lib", sys.platlibdir, *(() if on_linux() else ("Python", "Resources")))
+    needed = [python, *(Path(sys.base_prefix, part).resolve() for part in parts)]
+    if settings.has_fixed_paths:
+        script = Path(SUPERVISOR)
+    else:
+        needed.append(script)
+    command = [str(python), "-ISB", "-Xutf8", str(script), str(settings.memory_mb), str(settings.processes)]
+    if on_linux():
+        return command, needed
+    import psutil
+
+    package = Path(psutil.__file__).resolve()
+    return [*command, str(package)], [*needed, package.parent]
 
 
 def check_sandbox(settings: SandboxSettings) -> None:
@@ -92,22 +106,22 @@ def check_sandbox(settings: SandboxSettings) -> None:
         with open_sandbox(settings, Mounts(folder, folder, folder), {}, Evidence(folder), Stop()) as sandbox:
             outcome = sandbox.run("true", timeout=PATIENCE_SECONDS)
     if not outcome.ok:
-        raise _cannot_start(outcome.output)
+        raise cannot_start(outcome.output)
 
 
 def _prepare_git(entry: Path, git_dir: Path, settings: SandboxSettings, cleanup: ExitStack) -> None:
     # A link left here by a command would lead the mount, or our write, somewhere else.
     if entry.is_symlink() or entry.is_file():
         entry.unlink()
-    if settings.kind == "none":
+    if not settings.has_fixed_paths:
         if entry.exists():
             entry.rmdir()
-        entry.write_text(f"gitdir: {git_dir.absolute()}\n")
+        entry.write_text(f"gitdir: {git_dir.resolve()}\n")
         cleanup.callback(entry.unlink, missing_ok=True)
 
 
 @contextmanager
-def _supervised(command: Sequence[str], descriptors: Sequence[int]) -> Iterator[Channel]:
+def _supervised(command: Sequence[str], descriptors: Sequence[int], folder: Path) -> Iterator[Channel]:
     control, theirs = socket.socketpair()
     with control, tempfile.TemporaryFile() as errors:
         with theirs:
@@ -116,6 +130,7 @@ def _supervised(command: Sequence[str], descriptors: Sequence[int]) -> Iterator[
                 stdin=theirs.fileno(),
                 stdout=errors,
                 stderr=errors,
+                cwd=folder,
                 pass_fds=descriptors,
                 # Clearing it later would not do: a process's first environment stays readable in /proc.
                 env={},
@@ -128,18 +143,12 @@ def _supervised(command: Sequence[str], descriptors: Sequence[int]) -> Iterator[
                 channel.new_socket().close()
             except SandboxLost:
                 errors.seek(0)
-                raise _cannot_start(errors.read().decode(errors="replace")) from None
+                raise cannot_start(errors.read().decode(errors="replace")) from None
             yield channel
         finally:
             hang_up(control)
             try:
                 process.wait(PATIENCE_SECONDS)
             except subprocess.TimeoutExpired:
-                process.kill()
+                os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-
-
-def _cannot_start(reason: str) -> Failure:
-    denied = any(word in reason.lower() for word in ("namespace", "permission", "not permitted"))
-    fix = f"{_NAMESPACE_FIX} {WAY_OUT}" if denied else WAY_OUT
-    return Failure("configuration", f"The sandbox could not start: {reason.strip() or 'no answer'}\n{fix}")

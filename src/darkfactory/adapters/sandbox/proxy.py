@@ -1,19 +1,23 @@
 """The HTTP proxy through which setup reaches package registries, and nothing on this machine."""
 
+import secrets
 import socket
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from urllib.parse import SplitResult, urlsplit
+from typing import TYPE_CHECKING
 
+from darkfactory.adapters.sandbox.logins import basic, canonical, origin_of
+from darkfactory.adapters.sandbox.messages import Refusal, Request, read_request
 from darkfactory.adapters.sandbox.relay import LOOPBACK, relaying, splice
+
+if TYPE_CHECKING:
+    from darkfactory.adapters.sandbox.private import PrivateRegistries
 
 Address = IPv4Address | IPv6Address
 
 _CONNECT_SECONDS = 15
-_LONGEST_HEAD = 2**16
-_REPLACED_HEADERS = ("host:", "connection:", "keep-alive:", "proxy-")
 _NAT64 = ip_network("64:ff9b::/96")
 # "This network", then the cloud metadata services that are not link-local.
 _FORBIDDEN = [
@@ -52,58 +56,76 @@ def is_elsewhere(address: Address) -> bool:
     )
 
 
-class _Refusal(Exception):
-    def __init__(self, status: HTTPStatus, reason: str) -> None:
-        body = f"{reason}\n".encode()
-        head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Length: {len(body)}\r\nConnection: close"
-        self.response = f"{head}\r\n\r\n".encode() + body
-
-
 class Proxy:
     def __init__(
-        self, allowed: Collection[str] | None, permits: Callable[[Address], bool] = is_elsewhere
+        self,
+        allowed: Collection[str] | None,
+        permits: Callable[[Address], bool] = is_elsewhere,
+        *,
+        private: "PrivateRegistries | None" = None,
+        guarded: bool = False,
     ) -> None:
+        """A `guarded` proxy wants a password of its own, for a loopback that others can reach too."""
         self.env: dict[str, str] = {}
         """The variables that make package managers use the proxy."""
         self.used: set[str] = set()
         self.refused: set[str] = set()
-        self._allowed = None if allowed is None else set(map(_canonical, allowed))
+        self._allowed = None if allowed is None else set(map(canonical, allowed))
         self._permits = permits
+        self._private = private
+        self._login = f"setup:{secrets.token_hex(16)}" if guarded else ""
+
+    @property
+    def problems(self) -> list[str]:
+        """What went wrong with private registries, each with its fix."""
+        return sorted(self._private.problems) if self._private else []
 
     @contextmanager
     def serving(self, listener: socket.socket) -> Iterator[int]:
         with relaying(listener, self._handle) as port:
-            url = f"http://{LOOPBACK}:{port}"
-            lower = {"http_proxy": url, "https_proxy": url, "no_proxy": f"localhost,{LOOPBACK}"}
+            url = f"http://{self._login and f'{self._login}@'}{LOOPBACK}:{port}"
+            mirrors = {registry.origin[1] for registry in self._private.registries} if self._private else ()
+            direct = ",".join(host for host in ("localhost", LOOPBACK) if host not in mirrors)
+            lower = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
             self.env |= lower | {name.upper(): value for name, value in lower.items()}
+            # Yarn 2 and later read only their own.
+            self.env |= {"YARN_HTTP_PROXY": url, "YARN_HTTPS_PROXY": url}
             yield port
 
     def _handle(self, client: socket.socket) -> None:
         try:
-            method, url, headers = _read_request(client)
-            server = self._connect(_canonical(url.hostname or ""), url.port or 80)
-        except ValueError:
-            client.sendall(_Refusal(HTTPStatus.BAD_REQUEST, "Use CONNECT or a whole http:// URL.").response)
-            return
-        except _Refusal as refusal:
+            request = read_request(client)
+            self._admit(request)
+            if self._private and self._private.concern(request):
+                self._private.answer(client, request, self._connect)
+                return
+            server = self._connect(request)
+        except Refusal as refusal:
             client.sendall(refusal.response)
             return
         with server:
-            if method == "CONNECT":
+            if request.method == "CONNECT":
                 client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
-                server.sendall(_for_origin(method, url, headers))
+                server.sendall(request.for_origin())
             splice(client, server)
 
-    def _connect(self, host: str, port: int) -> socket.socket:
+    def _admit(self, request: Request) -> None:
+        given = request.header("proxy-authorization").partition(" ")[2]
+        if self._login and not secrets.compare_digest(given.encode(), basic(self._login).encode()):
+            challenge = [("Proxy-Authenticate", 'Basic realm="setup"')]
+            raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "This proxy is one setup's.", challenge)
+
+    def _connect(self, request: Request, named: bool = False) -> socket.socket:
+        _, host, port = origin_of(request.url)
         # A refused name is never looked up: the lookup alone could carry data out.
-        if self._allowed is not None and host not in self._allowed:
+        if not named and self._allowed is not None and host not in self._allowed:
             raise self._refuse(host, "is not an allowed registry. The operator can add it to registry_hosts")
         try:
             found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
         except OSError as error:
-            raise _Refusal(HTTPStatus.BAD_GATEWAY, f"{host} could not be found: {error}") from error
-        if not all(self._permits(ip_address(address)) for address in found):
+            raise Refusal(HTTPStatus.BAD_GATEWAY, f"{host} could not be found: {error}") from error
+        if not named and not all(self._permits(ip_address(address)) for address in found):
             raise self._refuse(host, "is on the factory's own machine or its local link")
         for address in found:
             with suppress(OSError):
@@ -111,42 +133,8 @@ class Proxy:
                 server.settimeout(None)
                 self.used.add(host)
                 return server
-        raise _Refusal(HTTPStatus.BAD_GATEWAY, f"{host} did not answer on port {port}.")
+        raise Refusal(HTTPStatus.BAD_GATEWAY, f"{host} did not answer on port {port}.")
 
-    def _refuse(self, host: str, reason: str) -> _Refusal:
+    def _refuse(self, host: str, reason: str) -> Refusal:
         self.refused.add(host)
-        return _Refusal(HTTPStatus.FORBIDDEN, f"{host} {reason}.")
-
-
-def _canonical(host: str) -> str:
-    return host.lower().removesuffix(".")
-
-
-def _read_request(client: socket.socket) -> tuple[str, SplitResult, list[str]]:
-    lines = []
-    room = _LONGEST_HEAD
-    # Unbuffered, so that whatever follows the head stays in the socket.
-    with client.makefile("rb", buffering=0) as reader:
-        while (line := reader.readline(room)) not in (b"\r\n", b"\n"):
-            if not line:
-                raise ValueError("the head is unfinished or too long")
-            room -= len(line)
-            lines.append(line.decode("latin-1").rstrip("\r\n"))
-    request, *headers = lines
-    method, target, _ = request.split(" ")
-    url = urlsplit(f"http://{target}" if method == "CONNECT" else target)
-    if url.scheme != "http" or not url.hostname or len(url.hostname) > 254:
-        raise ValueError("no usable host")
-    return method, url, headers
-
-
-def _for_origin(method: str, url: SplitResult, headers: list[str]) -> bytes:
-    """One request per connection, since a client's next one may be meant for another host."""
-    path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-    lines = [
-        f"{method} {path} HTTP/1.1",
-        f"Host: {url.netloc.rpartition('@')[2]}",
-        "Connection: close",
-        *(header for header in headers if not header.lower().startswith(_REPLACED_HEADERS)),
-    ]
-    return "\r\n".join([*lines, "", ""]).encode("latin-1")
+        return Refusal(HTTPStatus.FORBIDDEN, f"{host} {reason}.")

@@ -13,7 +13,8 @@ from pathlib import Path
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.sandbox.channel import Channel, SandboxLost
 from darkfactory.adapters.sandbox.commands import OUTPUT_LIMIT, Command, Excerpt, Outcome, Process
-from darkfactory.adapters.sandbox.indexes import Indexes
+from darkfactory.adapters.sandbox.indexes import Indexes, trusting
+from darkfactory.adapters.sandbox.places import Places
 from darkfactory.adapters.sandbox.proxy import Proxy
 from darkfactory.adapters.sandbox.relay import LOOPBACK, relaying, splice
 from darkfactory.adapters.sandbox.settings import SandboxSettings
@@ -24,8 +25,7 @@ _SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 @dataclass
 class Sandbox:
-    workspace: Path
-    """The tree as commands see it: `WORKSPACE`, unless the kind is "none"."""
+    _places: Places
     _channel: Channel
     _settings: SandboxSettings
     _indexes: Indexes
@@ -33,6 +33,11 @@ class Sandbox:
     _evidence: Evidence
     _stop: Stop
     _processes: list[Process] = field(default_factory=list)
+
+    @property
+    def workspace(self) -> Path:
+        """The tree as commands see it: `WORKSPACE` in bubblewrap, and otherwise its own path."""
+        return self._places.workspace
 
     def run(
         self,
@@ -95,9 +100,18 @@ class Sandbox:
     @contextmanager
     def registries(self, allowed: Collection[str] | None) -> Iterator[Proxy]:
         """Open the only way out, to the `allowed` hosts and the operator's; None allows any safe host."""
-        proxy = Proxy(None if allowed is None else {*allowed, *self._settings.registry_hosts})
+        settings, private = self._settings, None
+        # The repository knows its own index better than this machine does.
+        env = {name: value for name, value in self._indexes.env.items() if name not in self._env}
+        if registries := settings.private_registries():
+            from darkfactory.adapters.sandbox.private import PrivateRegistries  # slow to import
+
+            private = PrivateRegistries(registries, self._indexes.authorities)
+            env |= trusting(self._places.give("authorities.pem", private.bundle))
+        hosts = None if allowed is None else {*allowed, *settings.registry_hosts}
+        proxy = Proxy(hosts, private=private, guarded=settings.shares_loopback)
         with proxy.serving(self._channel.new_socket()):
-            proxy.env |= self._indexes.env
+            proxy.env |= env
             yield proxy
 
     def close(self) -> None:

@@ -1,8 +1,10 @@
 """The sandbox's first process: starts commands, enforces their limits and ends what they leave behind.
 
-It runs as a script on the bare interpreter, so it imports only the standard library.
+It runs as a script on the bare interpreter, so it imports only the standard library, and psutil where
+there is no /proc.
 
-Standard input is a socket. Each request is one byte on it, carrying a private socket (the "line"):
+Standard input is a socket. Each request is one byte on it, carrying a private socket (the "line"), on which
+that byte comes back as a receipt:
 
     S  The reply on the line carries a new TCP socket, which belongs to the sandbox's network.
     R  Also carries the pipe for output. The line brings a command as JSON and takes back one report.
@@ -12,6 +14,7 @@ When standard input ends, everything ends, so nothing outlives the factory even 
 """
 
 import ctypes
+import importlib.util
 import json
 import os
 import resource
@@ -20,7 +23,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -31,13 +34,9 @@ RUN = b"R"
 _WATCH_SECONDS = 0.1
 _SWEEP_SECONDS = 2
 _CANNOT_RUN = 126
+_MARK = "SANDBOX_COMMAND"
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 4, 15, 36
 _LIBC = ctypes.CDLL(None)
-
-
-def prctl(option: int, value: int | bytes) -> None:
-    if sys.platform == "linux":
-        _LIBC.prctl(option, value, 0, 0, 0)
 
 
 def shell_code(status: int) -> int:
@@ -47,17 +46,70 @@ def shell_code(status: int) -> int:
 
 class Entry(NamedTuple):
     pid: int
+    parent: int
     resident: int
 
 
-class ProcessTable:
-    def __init__(self) -> None:
-        self._children: dict[int, list[Entry]] = {}
+class Linux:
+    """The kernel hands orphans to their keeper, and those of a dead keeper to the supervisor."""
+
+    def take_charge(self) -> None:
+        # Commands share our user. They must not trace us, and their `pkill python` must not end us.
+        _LIBC.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+        _LIBC.prctl(_PR_SET_NAME, b"supervisor", 0, 0, 0)
+        self.adopt_orphans()
+
+    def adopt_orphans(self) -> dict[str, str]:
+        """Returns the variables that commands must have for it."""
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        return {}
+
+    def processes(self, keepers: Collection[int], ended: Collection[int] = ()) -> Iterator[Entry]:
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError, IndexError):  # It ended while we looked.
                 fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-                entry = Entry(int(folder.name), int(fields[21]) * resource.getpagesize())
-                self._children.setdefault(int(fields[1]), []).append(entry)
+                yield Entry(int(folder.name), int(fields[1]), int(fields[21]) * resource.getpagesize())
+
+
+class Portable:
+    """Elsewhere orphans go to init, so they are known by their session, or by a variable they inherit."""
+
+    def __init__(self, psutil_file: str) -> None:
+        spec = importlib.util.spec_from_file_location("psutil", psutil_file)
+        assert spec and spec.loader
+        self._psutil = sys.modules["psutil"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self._psutil)
+        self._supervisor, self._secret = os.getpid(), os.urandom(8).hex()
+        self._began = self._psutil.Process().create_time()
+
+    def take_charge(self) -> None:
+        pass
+
+    def adopt_orphans(self) -> dict[str, str]:
+        return {_MARK: f"{self._secret}-{os.getpid()}"}
+
+    def processes(self, keepers: Collection[int], ended: Collection[int] = ()) -> Iterator[Entry]:
+        """With the parents that they would have on Linux."""
+        owners = dict.fromkeys(ended, self._supervisor) | {keeper: keeper for keeper in keepers}
+        marks = {f"{self._secret}-{keeper}": owner for keeper, owner in owners.items()}
+        for pid in set(self._psutil.pids()) - {self._supervisor, *keepers}:
+            with suppress(OSError, self._psutil.Error):
+                process = self._psutil.Process(pid)
+                if process.create_time() >= self._began and process.status() != "zombie":
+                    owner = owners.get(os.getsid(pid))
+                    with suppress(OSError, self._psutil.AccessDenied):
+                        owner = owner or marks.get(process.environ().get(_MARK))
+                    yield Entry(pid, owner or process.ppid(), process.memory_info().rss)
+
+
+System = Linux | Portable
+
+
+class ProcessTable:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._children: dict[int, list[Entry]] = {}
+        for entry in entries:
+            self._children.setdefault(entry.parent, []).append(entry)
 
     def below(self, pid: int, sparing: Iterable[int] = ()) -> list[Entry]:
         spared = set(sparing)
@@ -80,10 +132,10 @@ def holds_more_than(limit: int, family: list[Entry]) -> bool:
     return sum(entry.resident for entry in family) > limit and sum(map(fair_share, family)) > limit
 
 
-def keep(request: dict[str, Any], output: int) -> int:
+def keep(system: System, request: dict[str, Any], output: int) -> int:
     """Be the parent of one command and adopt its orphans, so that every process has a known owner."""
     os.setsid()
-    prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    marks = system.adopt_orphans()
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
@@ -92,7 +144,7 @@ def keep(request: dict[str, Any], output: int) -> int:
         shell = os.posix_spawn(
             request["argv"][0],
             request["argv"],
-            request["env"],
+            request["env"] | marks,
             file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
             setsigmask=(),
             setsigdef=(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ),
@@ -107,12 +159,15 @@ def keep(request: dict[str, Any], output: int) -> int:
             if pid == shell:
                 code = shell_code(status)
                 if not request["lasting"]:
-                    break
+                    return code
+    while ProcessTable(system.processes([os.getpid()])).below(os.getpid()):
+        time.sleep(_WATCH_SECONDS)
     return code
 
 
 class Supervisor:
-    def __init__(self, memory: int, processes: int) -> None:
+    def __init__(self, system: System, memory: int, processes: int) -> None:
+        self._system = system
         self._memory = memory
         self._processes = processes
         self._control = socket.socket(fileno=0)
@@ -154,6 +209,8 @@ class Supervisor:
         if not kind:
             return False
         line = socket.socket(fileno=descriptors[0])
+        with suppress(ConnectionError):
+            line.sendall(kind)
         if kind == RUN:
             self._start(line, descriptors[1])
         else:
@@ -177,12 +234,12 @@ class Supervisor:
             signal.set_wakeup_fd(-1)
             for inherited in (line, self._child_ended, self._wakeup, *self._lines.values()):
                 inherited.close()
-            code = keep(request, output)
+            code = keep(self._system, request, output)
         finally:
             os._exit(code)
 
     def _watch(self) -> None:
-        table = ProcessTable()
+        table = ProcessTable(self._system.processes(self._lines))
         for keeper in self._lines:
             family = table.below(keeper)
             if len(family) > self._processes:
@@ -199,11 +256,12 @@ class Supervisor:
 
     def _settle(self) -> None:
         """End every process whose keeper is gone, and only then report those commands."""
-        reports = []
+        reports, keepers = [], list(self._lines)
         deadline = time.monotonic() + _SWEEP_SECONDS
         while time.monotonic() < deadline:
             reports += self._reap()
-            strays = ProcessTable().below(os.getpid(), sparing=self._lines)
+            table = ProcessTable(self._system.processes(self._lines, ended=keepers))
+            strays = table.below(os.getpid(), sparing=self._lines)
             if not strays:
                 break
             for stray in strays:
@@ -228,11 +286,8 @@ class Supervisor:
         return reports
 
 
-def main(memory_mb: int, processes: int) -> None:
-    # Commands share our user. They must not trace us, and their `pkill python` must not end us.
-    prctl(_PR_SET_DUMPABLE, 0)
-    prctl(_PR_SET_NAME, b"supervisor")
-    prctl(_PR_SET_CHILD_SUBREAPER, 1)
+def main(system: System, memory_mb: int, processes: int) -> None:
+    system.take_charge()
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if os.getpid() == 1:
@@ -240,7 +295,7 @@ def main(memory_mb: int, processes: int) -> None:
         ceiling = max(4096, 8 * processes)
         with suppress(ValueError):  # The limit is lower already.
             resource.setrlimit(resource.RLIMIT_NPROC, (ceiling, ceiling))
-    supervisor = Supervisor(memory_mb * 2**20, processes)
+    supervisor = Supervisor(system, memory_mb * 2**20, processes)
     try:
         supervisor.serve()
     finally:
@@ -248,4 +303,4 @@ def main(memory_mb: int, processes: int) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(Portable(sys.argv[3]) if sys.argv[3:] else Linux(), *map(int, sys.argv[1:3]))

@@ -15,7 +15,8 @@ from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.core.contract import digest
 from darkfactory.core.errors import Failure
 
-SYSTEM = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")))
+_SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /System /Library /Applications"
+SYSTEM = tuple(map(Path, _SYSTEM.split()))
 
 
 class _Manager(NamedTuple):
@@ -27,6 +28,7 @@ class _Manager(NamedTuple):
 
 # Not pyenv.d: its hook rewrites the shims after `pip install`, and fails the install if it cannot.
 _SHIMMED = "bin libexec shims versions version plugins rbenv.d"
+_HOMEBREW = "bin sbin lib include opt share Cellar Frameworks"
 _RUSTUP = _Manager("RUSTUP_HOME", "~/.rustup", "toolchains settings.toml update-hashes downloads tmp")
 _MANAGERS = (
     _Manager("PYENV_ROOT", "~/.pyenv", _SHIMMED),
@@ -37,7 +39,8 @@ _MANAGERS = (
     _Manager("ASDF_DATA_DIR", "~/.asdf", "bin lib shims installs plugins"),
     _Manager("MISE_DATA_DIR", "~/.local/share/mise", "shims installs plugins"),
     _Manager("SDKMAN_DIR", "~/.sdkman", "candidates"),
-    _Manager(None, "/home/linuxbrew/.linuxbrew", "bin sbin lib include opt share Cellar"),
+    _Manager(None, "/home/linuxbrew/.linuxbrew", _HOMEBREW),
+    _Manager(None, "/opt/homebrew", _HOMEBREW),
     _Manager(None, "~/.bun", "bin"),
     _Manager(None, "~/.deno", "bin"),
     _Manager(None, "~/go", "bin"),
@@ -71,6 +74,13 @@ class Toolchains:
         return sorted(
             file for file in files if self.shows(file) and file.is_file() and file.resolve() == file
         )
+
+    def relink(self, folder: Path) -> None:
+        """For a sandbox that cannot put links where they were: put them in `folder`, as early on the PATH."""
+        folder.mkdir()
+        for link, target in self.links.items():
+            (folder / link.name).symlink_to(target)
+            self.path.insert(self.path.index(link.parent), folder)
 
     def shows(self, path: Path) -> bool:
         return any(path.is_relative_to(folder) for folder in (*SYSTEM, *self.shown))
@@ -108,7 +118,7 @@ def toolchain_fingerprint(settings: SandboxSettings) -> str:
         *map(Path, filter(None, programs)),
         *(path for path in found.shown if path.name not in _RESTLESS),
     ]
-    return digest(settings.kind, found.search_path, found.env, _stamps(watched))
+    return digest(settings.walls, found.search_path, found.env, _stamps(watched))
 
 
 def _stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
