@@ -1,14 +1,24 @@
 #!/bin/sh
-# Installs what is missing: Python packages into .venv, and bubblewrap and Chromium from the system's packages.
+# Installs what is missing: Python packages into .venv, the sandbox and Chromium.
 # With the argument `test`, also what only the tests need.
 set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
+on_macos() { [ "$(uname)" = Darwin ]; }
 
 system_install() {
     sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+    if on_macos; then sudo=; fi
     echo "Installing the system package $1${sudo:+, with sudo}."
-    if has apt-get; then
+    if on_macos && has brew; then
+        brew install --quiet "$1"
+    elif on_macos; then
+        echo "Install Homebrew, or $1 by hand, then run this again." >&2
+        return 1
+    elif [ -n "$sudo" ] && ! has sudo; then
+        echo "There is no sudo. Have an administrator install $1, then run this again." >&2
+        return 1
+    elif has apt-get; then
         $sudo apt-get update -qq && $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1" >/dev/null
     elif has dnf; then
         $sudo dnf install -y -q "$1"
@@ -20,10 +30,26 @@ system_install() {
     fi
 }
 
+# Into .venv/tools, where the factory and its tests look. Takes NAME@VERSION.
+npm_install() {
+    if grep -qs "\"version\": \"${1##*@}\"" ".venv/tools/node_modules/${1%@*}/package.json"; then return; fi
+    has npm || if on_macos; then system_install node; else system_install npm; fi
+    if ! node -e 'process.exit(+(parseInt(process.versions.node) < 20))'; then
+        echo "$1 needs Node.js 20.11 or later, and this is $(node --version). Install a newer one." >&2
+        exit 1
+    fi
+    echo "Installing $1 into .venv/tools."
+    npm install --loglevel error --prefix .venv/tools --save-exact --ignore-scripts --no-audit --no-fund "$1" >/dev/null
+}
+
 find_python() {
     for python in python3 python3.13 python3.12 python3.11; do
         if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then return; fi
     done
+    if on_macos && system_install python@3.13; then
+        python="$(brew --prefix)/bin/python3.13"
+        return
+    fi
     echo "Dark Factory needs Python 3.11 or later." >&2
     exit 1
 }
@@ -41,13 +67,18 @@ if [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
     echo "$wanted" >.venv/installed
 fi
 
-if [ "$(uname)" = Linux ] && ! has bwrap; then
-    system_install bubblewrap
+on_macos || has bwrap || system_install bubblewrap
+
+if on_macos || [ "${1:-}" = test ]; then
+    on_macos || has socat || system_install socat
+    npm_install @anthropic-ai/sandbox-runtime@0.0.78
 fi
 
+if [ "${1:-}" = test ]; then npm_install yarn@1.22.22; fi
+
 if ! .venv/bin/python -c 'from darkfactory.adapters.browser import find_chromium as f; exit(not f())'; then
-    # Ubuntu's package is a snap, which cannot read the browser's temporary profile.
-    if grep -qs '^ID=ubuntu' /etc/os-release || ! system_install chromium; then
+    # Ubuntu's package is a snap, which cannot read the browser's temporary profile. Homebrew has no formula.
+    if on_macos || grep -qs '^ID=ubuntu' /etc/os-release || ! system_install chromium; then
         echo "Downloading Playwright's Chromium, and installing the system packages that it needs."
         .venv/bin/playwright install --with-deps chromium
     fi

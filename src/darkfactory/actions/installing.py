@@ -14,7 +14,7 @@ from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Broken, Project, Workspace, check_from
 from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.reads import ReadWatch
-from darkfactory.adapters.sandbox import Sandbox, toolchain_fingerprint
+from darkfactory.adapters.sandbox import Proxy, Sandbox, toolchain_fingerprint
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.contract import Contract, digest
 from darkfactory.core.errors import Failure
@@ -84,25 +84,31 @@ def install(workspace: Workspace, commit: str, *, dependencies_of: str = "") -> 
     if not project.config.setup:
         return
     if project.operator.sandbox.kind == "none":
-        # With no fixed path to mount at, an environment works only where it was made.
+        # Without walls, setup may have changed anything, so no copy can stand in for it.
         workspace.reset(wanted)
         _set_up(workspace, None if wanted == project.base else project.hosts)
         if wanted != commit:
             workspace.checkout.reset(commit, keep=workspace.checkout.untracked())
         return
-    _copy(*_result_for(project, wanted), workspace)
+    # With no fixed path to mount at, an environment works only where it was made.
+    site = None if project.operator.sandbox.has_fixed_paths else workspace
+    layer, made = _result_for(project, wanted, site)
+    if site:
+        workspace.reset(commit)
+    _copy(layer, made, workspace)
 
 
-def _result_for(project: Project, commit: str) -> tuple[Workspace, _Made]:
+def _result_for(project: Project, commit: str, site: Workspace | None) -> tuple[Workspace, _Made]:
     config, files = project.config, project.clone.files(commit)
     inputs = setup_inputs(config, files)
     key = digest(project.repo, config.setup, config.env, inputs, toolchain(project.operator))
+    store, key = (project.work, digest(key, site.folder)) if site else (project.home.setups, key)
     if inputs == setup_inputs(config, project.clone.files(project.base)):
-        layer, made = _stored(project, project.home.setups, key, project.base, allowed=None)
+        layer, made = _stored(project, store, key, project.base, None, site)
         if made.sources == digest(source_inputs(made.read, files)):
             return layer, made
     # Only what was built from a base commit is shared: a rejected commit must not reach another run.
-    return _stored(project, project.work, key, commit, project.hosts)
+    return _stored(project, project.work, key, commit, project.hosts, site)
 
 
 def run_setup(
@@ -113,14 +119,14 @@ def run_setup(
         for command in commands:
             workspace.project.begin("setup", command)
             if not (outcome := sandbox.run(command, timeout=timeout, env=proxy.env)).ok:
-                raise SetupBroken(check_from(command, outcome, _refusals(proxy.refused)))
+                raise SetupBroken(check_from(command, outcome, _refusals(proxy)))
         workspace.hosts = tuple(sorted(proxy.used))
 
 
-def _refusals(hosts: Collection[str]) -> str:
-    if not hosts:
-        return ""
-    return f"[not allowed to reach {', '.join(sorted(hosts))}: the operator can add to registry_hosts]"
+def _refusals(proxy: Proxy) -> str:
+    hosts = ", ".join(sorted(proxy.refused))
+    refused = [f"not allowed to reach {hosts}: the operator can add to registry_hosts"] if hosts else []
+    return "\n".join(f"[{problem}]" for problem in [*refused, *proxy.problems])
 
 
 def _set_up(workspace: Workspace, allowed: Collection[str] | None) -> None:
@@ -130,7 +136,12 @@ def _set_up(workspace: Workspace, allowed: Collection[str] | None) -> None:
 
 
 def _stored(
-    project: Project, store: Path, key: str, commit: str, allowed: Collection[str] | None
+    project: Project,
+    store: Path,
+    key: str,
+    commit: str,
+    allowed: Collection[str] | None,
+    site: Workspace | None,
 ) -> tuple[Workspace, _Made]:
     """Which sources setup reads is known only afterwards, so a result that does not fit names the next."""
     while True:
@@ -138,7 +149,12 @@ def _stored(
         record = layer.folder / RECORD
         with _locked(layer.folder, project.stop):
             if not record.exists():
-                made = _make(layer, commit, allowed)
+                remove(layer.folder)
+                made = _make(site or layer, commit, allowed)
+                if site:
+                    layer.folder.mkdir(parents=True)
+                    _copy_into(layer.folder, site.checkout.tree)
+                    _copy_into(layer.folder, site.folder / "home")
                 draft = record.with_suffix(".draft")
                 draft.write_text(json.dumps(made.model_dump()))
                 draft.replace(record)
@@ -152,7 +168,6 @@ def _stored(
 
 def _make(layer: Workspace, commit: str, allowed: Collection[str] | None) -> _Made:
     config, files = layer.project.config, layer.project.clone.files(commit)
-    remove(layer.folder)
     layer.reset(commit)
     watch = ReadWatch(layer.checkout.tree, files, scratch=layer.folder)
     _set_up(layer, allowed)

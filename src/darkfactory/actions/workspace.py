@@ -18,6 +18,7 @@ from darkfactory.adapters.sandbox import Mounts, Outcome, Process, Sandbox, open
 from darkfactory.adapters.stop import Stop
 from darkfactory.core import services
 from darkfactory.core.config import Config
+from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
 from darkfactory.core.policy import Policy
@@ -116,6 +117,7 @@ class Workspace:
             self.folder / "tmp",
             checkout.git_dir,
             (project.clone.objects,),
+            private=(project.home.path,),
         )
         self.env = services.environment(
             project.config, _free_ports(len(services.ports_wanted(project.config)))
@@ -136,7 +138,10 @@ class Workspace:
             start, ready = services.commands_of(name, service)
             shown = service.start or f"{service.kind} (services.{name})"
             self.project.begin("service", shown)
-            self.await_start(sandbox.start(start), shown, partial(succeeds, ready))
+            is_up = partial(succeeds, ready)
+            if self.project.operator.sandbox.shares_loopback and is_up():
+                raise _already_up(name)
+            self.await_start(sandbox.start(start), shown, is_up)
 
     def await_start(self, process: Process, command: str, is_up: Callable[[], bool]) -> None:
         patience, pause = self.project.policy.startup_seconds, 0.05
@@ -153,6 +158,16 @@ def not_up(process: Process, command: str, waited: float = 0) -> Broken:
     ending = f"[not ready after {waited:.0f} s]" if code is None else f"[exit code {code}]"
     output = f"{clip(process.output().strip(), SHOWN_OUTPUT)}\n{ending}"
     return Broken(Check(command=command, verdict="failed", output=output, exit_code=code))
+
+
+def _already_up(service: str) -> Failure:
+    """Going on would let the tests loose on another run's database, or on the operator's own."""
+    return Failure(
+        "configuration",
+        f"The service {service} answers before it is started: this sandbox shares the machine's ports, and"
+        f" something else has that one. Stop it, or write ${services.port_variable(service)} in place of the"
+        " port's number in darkfactory.toml, which gives each sandbox a free one.",
+    )
 
 
 def _free_ports(count: int) -> list[int]:
