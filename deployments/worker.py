@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import sys
 import threading
 from contextlib import suppress
 
@@ -17,6 +18,12 @@ from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker
 
 from darkfactory.deployments.definitions import FLOWS, POOL
 from darkfactory.flows import flow_runs
+
+# The system libraries of macOS can crash in a forked process, so there each run pays for its own imports.
+if sys.platform == "darwin":
+    _PROCESSES = multiprocessing.get_context("spawn")
+else:
+    _PROCESSES = multiprocessing.get_context("forkserver")
 
 
 class Ended(BaseWorkerResult):
@@ -34,7 +41,7 @@ class ForkingWorker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
         task_status: TaskStatus[int] | None = None,
     ) -> Ended:
         flow = await self.client.read_flow(flow_run.flow_id)
-        process = multiprocessing.get_context("forkserver").Process(target=_run, args=(flow.name, flow_run))
+        process = _PROCESSES.Process(target=_run, args=(flow.name, flow_run))
         await anyio.to_thread.run_sync(process.start)
         try:
             if task_status and process.pid:

@@ -51,5 +51,5 @@ def test_on_shared_ports_a_service_that_is_someone_elses_is_never_used(world):
     with echo_server() as theirs:
         ready = f"exec 3<>/dev/tcp/127.0.0.1/{theirs.server_port}"
         config = f'checks = ["true"]\n[services.db]\nstart = "sleep 600"\nready = "{ready}"'
-        world.start({"darkfactory.toml": config}).until("escalation")
-    assert "$DB_PORT" in world.asking.model_dump_json()
+        asking = begin(world, {"darkfactory.toml": config}).settle().asking
+    assert "write $DB_PORT in place of" in asking.text
