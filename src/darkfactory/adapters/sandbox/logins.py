@@ -58,8 +58,9 @@ def _parse(word: str, number: int) -> Registry:
         origin = origin_of(url)
         user, password = unquote(url.username or ""), unquote(url.password or "")
         # A raw slash in a password would make the user's name the host, and the rest a path.
-        usable = url.hostname and not (url.query or url.fragment or re.search(r"[^/]@", url.path))
-        usable = usable and bool(password) == ("@" in url.netloc) and (user or _TOKEN.fullmatch(password))
+        ambiguous = url.query or url.fragment or re.search(r"[^/]@", url.path)
+        whole = url.hostname and bool(password) == ("@" in url.netloc)
+        usable = bool(whole and not ambiguous and (user or _TOKEN.fullmatch(password)))
     except (ValueError, KeyError):
         usable = False
     if not usable:
