@@ -3,8 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from filelock import FileLock
-
 from darkfactory.actions.housekeeping import tidy
 from darkfactory.actions.listening import listen
 from darkfactory.actions.settings import Home
@@ -49,7 +47,7 @@ class Rounds:
 
     def _visit(self, run_id: str) -> None:
         home = self._home
-        with FileLock(home.path / "rounds.lock"):
+        with home.ledger.database.lock("rounds"):
             run = home.ledger.snapshot(run_id)
             if run.uses_gitlab and not run.outcome:
                 listen(home, run)

@@ -86,7 +86,8 @@ class Auditor:
                 yield 5, f"{fact.key} was started again after it had finished."
             if self._reserved.get(slot, (0, fact.key))[1] != fact.key:
                 yield 5, f"{slot} was taken up again under another key."
-            if slot in self._stuck:
+            # The question about a failure may itself be waiting for the posting that failed.
+            if slot in self._stuck and not (self._asking and slot.startswith("Post-")):
                 yield 7, f"{slot} had stopped for a person, and went on without one."
             if self._ended:
                 yield 9, "An action was started after the run had ended."

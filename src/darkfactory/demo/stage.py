@@ -21,7 +21,7 @@ from darkfactory.deployments.background import attached
 from darkfactory.deployments.station import CREDENTIALS, Station
 
 APPLICATION = Path(__file__).with_name("application")
-_NOT_INHERITED = (*CREDENTIALS, "DARKFACTORY_POLICY")
+_NOT_INHERITED = (*CREDENTIALS, "DARKFACTORY_POLICY", "DARKFACTORY_RECEIPTS")
 
 
 @dataclass(frozen=True)
