@@ -1,7 +1,7 @@
 import pytest
 
 from darkfactory.core.config import Config
-from darkfactory.core.installers import conventional_config, is_plain_install, setup_inputs, unusual_setup
+from darkfactory.core.installers import is_plain_install, setup_inputs, unusual_setup
 
 
 @pytest.mark.parametrize(
@@ -60,22 +60,3 @@ def test_setup_depends_on_manifests_and_the_files_that_it_names():
     assert inputs("pip install -e . -r deps.in") == {"web/package.json", "deps.in"}
     assert inputs("make", "./tools/get.sh") == {"web/package.json", "Makefile", "tools/get.sh"}
     assert inputs("pip install '.[dev]'") == set(files)
-
-
-def guess(files):
-    return conventional_config(files, lambda path: files[path].encode())
-
-
-def test_python_and_node_projects_get_their_usual_commands():
-    python = guess({"pyproject.toml": "[project]", "requirements.txt": "", "tests/test_app.py": ""})
-    node = guess({"package.json": '{"scripts": {"test": "vitest"}}', "package-lock.json": ""})
-
-    assert python.setup[-1] == ".venv/bin/pip install -r requirements.txt -e . pytest"
-    assert python.checks == (".venv/bin/python -m pytest -q",)
-    assert (node.setup, node.checks) == (("npm ci",), ("npm test",))
-    assert unusual_setup(python) == unusual_setup(node) == []
-
-
-def test_nothing_is_guessed_without_evidence():
-    assert guess({"pyproject.toml": "[tool.ruff]", "index.html": ""}) == Config()
-    assert guess({"package.json": '{"scripts": {"test": "echo no tests && exit 1"}}'}).checks == ()

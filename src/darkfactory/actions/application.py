@@ -98,6 +98,7 @@ class _Parts:
 
         def is_up() -> bool:
             nonlocal status
+            self._require_alive()
             status = _status(self._outer[name], health)
             return status is not None and status < 400
 

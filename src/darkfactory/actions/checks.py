@@ -22,7 +22,7 @@ _STOPPED_EARLY = re.compile(r"^!+ (stopping after|Interrupted|xdist\.|.*Exit:)",
 def run_checks(workspace: Workspace, commit: str, commands: Sequence[str]) -> list[Check]:
     """The checkout stays as the checks left it. Raises `Broken` if they cannot run."""
     with fresh(workspace, commit) as sandbox:
-        return [_run(workspace, sandbox, command) for command in commands]
+        return [run_check(workspace, sandbox, command) for command in commands]
 
 
 def second_chance(
@@ -37,7 +37,7 @@ def second_chance(
     return check if again.verdict == "failed" else again.model_copy(update={"verdict": "flaky"})
 
 
-def _run(workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
+def run_check(workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
     project = workspace.project
     project.begin("check", command)
     table = project.config.check_tables.get(command)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 
 from darkfactory.actions.context import Context
+from darkfactory.actions.guessing import guess
 from darkfactory.actions.repositories import open_source
 from darkfactory.actions.sources import check_source, repository_config
 from darkfactory.core.config import Config
 from darkfactory.core.facts import Draft, Requested, Source
-from darkfactory.core.installers import conventional_config
 from darkfactory.core.outline import outline
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.spec import Spec
@@ -33,7 +33,7 @@ def make_draft(context: Context, spec: Spec, source: Source, proposed: Config | 
     if earlier:
         notices = _abandoned_checks(run, earlier, earlier.config)
         return earlier.model_copy(update={"spec": spec, "source": source, "notices": notices})
-    usual = conventional_config(tree.files(), lambda path: tree.read(path) or b"")
+    usual = guess(tree.files(), tree.read, context.operator.sandbox).config
     return Draft(spec=spec, source=source, config=usual, config_origin="convention")
 
 

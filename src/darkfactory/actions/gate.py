@@ -15,17 +15,19 @@ from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.agents.reading import relative
 from darkfactory.agents.tools import Refused
 from darkfactory.core import blame
-from darkfactory.core.actions import Gate
+from darkfactory.core.actions import CheckAll, Gate
 from darkfactory.core.contract import digest
-from darkfactory.core.facts import Check, Fault, Gated
+from darkfactory.core.facts import Check, CheckedAll, Fault, Gated
 from darkfactory.core.guides import documentation
+from darkfactory.core.results import Task
 from darkfactory.core.snapshot import TaskState
 
 
 def run_gate(context: Context, action: Gate) -> Gated:
     run, clone, head = context.run, context.clone, action.head
     task = run.task(action.task)
-    inspection, trial = Inspection(context, task), _Trial(context, task)
+    changed = [change.path for change in clone.changes(task.base, head)]
+    inspection, trial = Inspection(context, task), _Trial(context, task, blame.triggered(run, task, changed))
     checks, failures = trial.hold()
     claims, untrue = proofread(context, task, checks)
     faults = [*inspection.faults(), *failures, *untrue]
@@ -40,7 +42,8 @@ def run_gate(context: Context, action: Gate) -> Gated:
         task=task.key,
         head=head,
         faults=tuple(faults),
-        checks=tuple(check.model_copy(update={"output": ""}) for check in checks),
+        checks=_without_output(checks),
+        skipped=tuple(command for command in run.config.checks if command not in trial.commands),
         weakened=tuple(weakened),
         protected=protected,
         protected_diff=protected_diff,
@@ -50,13 +53,24 @@ def run_gate(context: Context, action: Gate) -> Gated:
     )
 
 
+def check_all(context: Context, action: CheckAll) -> CheckedAll:
+    whole = Task(key="all", title="The whole change", goal="Pass.", criteria=(), verify=action.commands)
+    checks, faults = _Trial(context, TaskState(whole, "revision", base=action.head), []).hold()
+    return CheckedAll(head=action.head, faults=tuple(faults), checks=_without_output(checks))
+
+
+def _without_output(checks: list[Check]) -> tuple[Check, ...]:
+    return tuple(check.model_copy(update={"output": ""}) for check in checks)
+
+
 class _Trial:
     """Runs a task's head, and blames it only for what it broke."""
 
-    def __init__(self, context: Context, task: TaskState) -> None:
+    def __init__(self, context: Context, task: TaskState, checks: list[str]) -> None:
         self._context, self._run, self._task = context, context.run, task
         self._workspace = Workspace.named(context, "clean")
         self.standard = blame.standard(context.run, task)
+        self.commands = list(dict.fromkeys([*checks, *task.task.verify]))
 
     def hold(self) -> tuple[list[Check], list[Fault]]:
         try:
@@ -71,27 +85,39 @@ class _Trial:
 
     def _once(self) -> tuple[list[Check], list[Fault]]:
         workspace, task = self._workspace, self._task
-        commands = list(dict.fromkeys([*self._run.config.checks, *task.task.verify]))
-        first = run_checks(workspace, task.head, commands)
+        first = run_checks(workspace, task.head, self.commands)
         missing = [
             fault for name in task.task.artifacts if (fault := _missing(workspace.checkout.tree, name))
         ]
         excuse = partial(blame.excused, self._run, task, self.standard)
         checks = [second_chance(workspace, task.head, check, excuse) for check in first]
         self._renew_standard([check.command for check in checks if check.verdict == "failed"])
-        checks = [excuse(check) for check in checks]
+        checks = [check for check in map(excuse, checks) if not self._is_inherited(check)]
+        self.commands = [check.command for check in checks]
         return checks, [*(self._fault(check) for check in checks if check.verdict == "failed"), *missing]
 
     def _renew_standard(self, failing: list[str]) -> None:
         """A check can turn red by itself, with the date or the machine. So try it without the change."""
-        if not (commands := [command for command in failing if command in self.standard]):
-            return
-        start = self._run.source.commit if self._task.kind == "update" else self._run.head
+        starts = {c: blame.last_checked(self._run, self._task, c) for c in failing if c in self.standard}
+        for start in dict.fromkeys(starts.values()):
+            checks = self._control(start, [command for command in starts if starts[command] == start])
+            self.standard |= {check.command: check for check in checks}
+
+    def _is_inherited(self, check: Check) -> bool:
+        """An earlier task, which skipped this check, broke it. That waits for a task of its own."""
+        run, command = self._run, check.command
+        if check.verdict != "failed" or command not in self.standard or command in self._task.task.verify:
+            return False
+        if self._task.kind == "update" or blame.last_checked(run, self._task, command) == run.head:
+            return False
+        [before] = self._control(run.head, [command])
+        return blame.excused(run, self._task, self.standard, before).verdict == "failed"
+
+    def _control(self, commit: str, commands: list[str]) -> list[Check]:
         try:
-            checks = run_checks(Workspace.named(self._context, "control"), start, commands)
+            return run_checks(Workspace.named(self._context, "control"), commit, commands)
         except Broken as broken:
             raise BaseBroken(broken) from None
-        self.standard |= {check.command: check for check in checks}
 
     def _fault(self, check: Check) -> Fault:
         before = self.standard.get(check.command)

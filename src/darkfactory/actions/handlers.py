@@ -30,6 +30,7 @@ _HANDLERS: dict[type[actions.Action], Callable[[Context, Any], Fact]] = {
     actions.Code: coding.code,
     actions.RunBaseline: baseline.run_baseline,
     actions.Gate: gate.run_gate,
+    actions.CheckAll: gate.check_all,
     actions.Judge: reviews.judge,
     actions.WriteScript: testing.write_script,
     actions.Replay: replaying.replay,

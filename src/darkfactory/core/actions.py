@@ -88,6 +88,13 @@ class Gate(Action):
 
 
 @dataclass(frozen=True)
+class CheckAll(Action):
+    doing, costly = "Running the remaining checks", True
+    head: str
+    commands: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Publish(Action):
     doing = "Publishing {task}"
     task: str

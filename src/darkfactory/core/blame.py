@@ -1,7 +1,9 @@
 """Whether a failing check is the fault of the change that is being judged."""
 
 import re
+from collections.abc import Collection
 
+from darkfactory.core.config import matching
 from darkfactory.core.facts import Check
 from darkfactory.core.snapshot import Snapshot, TaskState
 
@@ -13,8 +15,31 @@ def standard(run: Snapshot, task: TaskState) -> dict[str, Check]:
     """How each of the repository's checks stood before the task, so that what was mended must stay so."""
     before = list(run.base_checks.checks)
     if task.kind != "update":
-        before += [check for _, last in run.integrated[-1:] if last.gate for check in last.gate.checks]
+        before += [check for _, last in run.integrated if last.gate for check in last.gate.checks]
     return {check.command: check for check in before if check.command in run.config.checks}
+
+
+def triggered(run: Snapshot, task: TaskState, changed: Collection[str]) -> list[str]:
+    """The repository's checks that this task must pass. A moved base can have changed anything."""
+    return [
+        command
+        for command, check in run.config.check_tables.items()
+        if not check.paths
+        or task.kind == "update"
+        or command in task.task.verify
+        or matching(check.paths, changed)
+    ]
+
+
+def last_checked(run: Snapshot, task: TaskState, command: str) -> str:
+    """The latest commit before the task on which a check was judged."""
+    if task.kind == "update":
+        return run.source.commit
+    integrated = [last for _, last in run.integrated if last.gate]
+    ran = [last for last in integrated if last.gate and any(c.command == command for c in last.gate.checks)]
+    if ran[-1:] == integrated[-1:]:
+        return run.head
+    return ran[-1].head if ran else run.source.commit
 
 
 def may_run_fewer_tests(run: Snapshot, task: TaskState) -> bool:

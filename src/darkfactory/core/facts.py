@@ -247,8 +247,18 @@ class Gated(Contract):
     product: str
     """Names the tree, less the documentation."""
     size: str
+    skipped: tuple[str, ...] = ()
+    """The checks that are left until handoff, because this task cannot be blamed for them."""
     claims: tuple[Claim, ...] = ()
     """The paths and commands that the run has added to the documentation, up to this head."""
+
+
+class CheckedAll(Contract):
+    """The checks that the last task skipped have run on the integration head."""
+
+    head: str
+    faults: tuple[Fault, ...]
+    checks: tuple[Check, ...]
 
 
 class Published(Contract):
@@ -392,7 +402,7 @@ Fact = (
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
     | PipelineRan | Posted | Shifted | Intruded | Untestable
-    | CreditRestored
+    | CreditRestored | CheckedAll
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from darkfactory.core import facts, fold_tasks
+from darkfactory.core import facts, fold_checks, fold_tasks
 from darkfactory.core.decisions import apply_decision, apply_direction
 from darkfactory.core.facts import Draft, Event
 from darkfactory.core.snapshot import Progress, Snapshot
@@ -75,6 +75,8 @@ def _apply(run: Snapshot, event: Event) -> None:
             fold_tasks.judge(run, fact)
         case facts.PipelineRan():
             fold_tasks.judge(run, fact) if fact.task else fold_tasks.take_final_pipeline(run, fact)
+        case facts.CheckedAll():
+            fold_checks.take_all_checks(run, fact)
         case facts.Posted():
             run.posted[fact.key] = fact.digest
             run.requests |= {run.ref(): fact.final_request} if fact.final_request else {}

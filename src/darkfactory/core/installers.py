@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from darkfactory.core.config import Config, matching
 
@@ -80,22 +80,3 @@ def source_inputs(read: Collection[str], files: Mapping[str, str]) -> dict[str, 
     below = tuple(f"{folder}/" for folder in folders if folder)
     neighbours = [path for path in files if posixpath.dirname(path) in folders or path.startswith(below)]
     return dict.fromkeys(neighbours, "") | {path: files.get(path, "") for path in read}
-
-
-def conventional_config(files: Collection[str], read: Callable[[str], bytes]) -> Config:
-    """The usual commands for a Python or Node project that does not describe itself."""
-    setup: list[str] = []
-    checks: list[str] = []
-    packages = [f"-r {name}" for name in ("requirements.txt", "requirements-dev.txt") if name in files]
-    if "setup.py" in files or ("pyproject.toml" in files and b"[project]" in read("pyproject.toml")):
-        packages.append("-e .")
-    if matching(["test_*.py", "*_test.py"], files):
-        packages.append("pytest")
-        checks.append(".venv/bin/python -m pytest -q")
-    if packages:
-        setup += ["python3 -m venv .venv", f".venv/bin/pip install {' '.join(packages)}"]
-    if "package.json" in files:
-        setup.append("npm ci" if "package-lock.json" in files else "npm install --no-package-lock")
-        if re.search(rb'"test"\s*:\s*"(?!echo )', read("package.json")):
-            checks.append("npm test")
-    return Config(setup=tuple(setup), checks=tuple(checks))

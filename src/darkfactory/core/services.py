@@ -7,8 +7,10 @@ from darkfactory.core.config import Config, Service, variable_name
 
 # Debian, Red Hat and Homebrew keep PostgreSQL's server off the PATH.
 _FIND_POSTGRESQL = (
-    'PATH="$PATH:$(ls -dr /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /opt/homebrew/opt/postgresql*/bin'
-    ' /usr/local/opt/postgresql*/bin 2>/dev/null | head -n 1)"'
+    "initdb=$(command -v initdb || ls -r /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb"
+    " /opt/homebrew/opt/postgresql*/bin/initdb /usr/local/opt/postgresql*/bin/initdb"
+    " 2>/dev/null | head -n 1);"
+    ' test -n "$initdb" && PATH="$(dirname "$(readlink -f "$initdb")"):$PATH"'
 )
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
@@ -28,8 +30,7 @@ def commands_of(name: str, service: Service) -> tuple[str, str]:
             *([f"{create} >/dev/null"] if service.database != "postgres" else []),
             f'exec postgres -F -D "$data" -h 127.0.0.1 -p {port} -k ""',
         ]
-        # Not the pg_isready on the PATH: Debian's is a wrapper, which needs its settings in /etc.
-        ready = f'"$(dirname "$(command -v initdb)")/pg_isready" -h 127.0.0.1 -p {port} -U {service.user}'
+        ready = f"pg_isready -h 127.0.0.1 -p {port} -U {service.user}"
         return f"{_FIND_POSTGRESQL}; {empty}; {' && '.join(steps)}", f"{_FIND_POSTGRESQL}; {ready}"
     if service.kind == "redis":
         port = f'"${{{port_variable(name)}:-6379}}"'

@@ -45,6 +45,9 @@ def _line(fact: Fact) -> str:
             return "\n".join(
                 [f"{fact.task} {'failed' if faults else 'passed'} the gate ({fact.size}).", *faults]
             )
+        case facts.CheckedAll():
+            faults = [f"  {_first_line(fault.text)}" for fault in fact.faults]
+            return "\n".join([f"The remaining checks {'failed' if faults else 'passed'}.", *faults])
         case facts.Reviewed():
             verdict = f"The {fact.role.replace('_', ' ')} {'rejects' if fact.review.serious else 'passes'}"
             return "\n".join([f"{verdict} {fact.task}.", *(f"  {each}" for each in fact.review.findings)])

@@ -44,5 +44,12 @@ def _inline(value: object) -> str:
         return f"{{ {', '.join(f'{key} = {_inline(item)}' for key, item in value.items())} }}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_inline, value))}]"
+    if (
+        isinstance(value, str)
+        and value.endswith("\n")
+        and "'''" not in value
+        and value.replace("\n", "").isprintable()
+    ):
+        return f"'''\n{value}'''"
     # DEL is the one character that TOML escapes and JSON does not.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

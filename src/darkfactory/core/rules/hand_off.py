@@ -2,6 +2,7 @@
 
 from darkfactory.core import askings
 from darkfactory.core.actions import Action, AwaitPipeline, Land, ObserveBase
+from darkfactory.core.rules.all_checks import all_checks
 from darkfactory.core.snapshot import Snapshot
 
 
@@ -10,6 +11,8 @@ def hand_off(run: Snapshot) -> list[Action]:
         return []
     if not run.base_current:
         return [askings.moving(run) if run.shifts > run.policy.gitlab.base_updates else ObserveBase()]
+    if remaining := all_checks(run):
+        return remaining
     if run.source.on_gitlab and not _pipeline_settled(run):
         # With no final merge request yet, posting it is all there is to do.
         return [AwaitPipeline("", run.head)] if run.final_request else []

@@ -1,0 +1,101 @@
+"""A stored setup is reused for as long as it fits, and never shows a commit anything but its own files."""
+
+import pytest
+
+from darkfactory.actions.checks import run_checks
+from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.workspace import Project, Workspace
+from darkfactory.adapters.git.clone import Clone
+from darkfactory.adapters.model.access import ModelAccess
+from darkfactory.adapters.sandbox import SandboxSettings
+from darkfactory.adapters.stop import Stop
+from darkfactory.core.config import Config
+from darkfactory.core.policy import Policy
+from tests.support.repos import fetched, make_repo, propose
+
+
+class Judge:
+    """Runs `command` on changes to one base commit."""
+
+    def __init__(self, folder, files, command, **config):
+        self.command, self.began, clone = command, [], Clone(folder / "clone")
+        self.project = Project(
+            home=Home(folder / "home"),
+            operator=Operator(Policy(), SandboxSettings(), ModelAccess()),
+            policy=Policy(),
+            config=Config(**config),
+            clone=clone,
+            stop=Stop(),
+            repo="shop",
+            base=fetched(clone, make_repo(folder / "shop", files)),
+            hosts=(),
+            work=folder / "work",
+            begin=lambda phase, _: self.began.append(phase),
+        )
+
+    def check(self, changes, command):
+        project = self.project
+        commit = propose(project.clone, project.base, changes) if changes else project.base
+        self.began.clear()
+        return run_checks(Workspace(project, project.work / "clean"), commit, [command])[0]
+
+    def __call__(self, changes):
+        """What it printed, and whether setup had to run."""
+        output = self.check(changes, f"{self.command}; false").output
+        return output.removesuffix("\n[exit code 1]"), "setup" in self.began
+
+
+def test_an_editable_install_is_reused_and_loads_the_commit_being_judged(tmp_path):
+    manifest = """[project]\nname = "shop"\nversion = "1"\nreadme = "README.md"
+        [build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n"""
+    files = {"pyproject.toml": manifest, "README.md": "Shop", "src/shop/__init__.py": "print('old')"}
+    setup = ("python3 -m venv --without-pip .venv", "python3 -m pip --python .venv install -e .")
+    judge = Judge(tmp_path, files, ".venv/bin/python -c 'import shop'", setup=setup)
+
+    assert judge({}) == ("old", True)
+    assert judge({"src/shop/__init__.py": "print('new')", "README.md": "The shop"}) == ("new", False)
+    moved = {"src/shop/__init__.py": "from shop import cart", "src/shop/cart.py": "print('cart')"}
+    assert judge(moved) == ("cart", False)
+
+
+BUNDLED = {".gitignore": "dist/\n", "src/a.js": "a", "server/app.py": "", "package.json": "{}"}
+BUNDLE = "mkdir -p dist && cat src/*.js >dist/bundle"
+
+
+def test_an_ignored_bundle_that_setup_makes_never_outlives_its_sources(tmp_path):
+    judge = Judge(tmp_path, BUNDLED, "cat dist/bundle", setup=(BUNDLE,))
+
+    assert judge({}) == ("a", True)
+    assert judge({"src/a.js": "A"}) == ("A", True)
+    assert judge({"src/b.js": "b"}) == ("ab", True)
+    assert judge({"src/b.js": "B"}) == ("aB", True)
+    assert judge({"src/b.js": "b"}) == ("ab", False)
+    assert judge({"package.json": "{ }"}) == ("a", True)
+    assert judge({}) == ("a", False)
+    assert len(list(judge.project.home.setups.glob("*/tree"))) == 1, "only the base's is shared"
+
+
+def test_an_ignored_bundle_that_build_makes_is_made_for_each_commit(tmp_path):
+    judge = Judge(tmp_path, BUNDLED, "cat dist/bundle", setup=("mkdir node_modules",), build=(BUNDLE,))
+
+    assert judge({}) == ("a", True)
+    assert judge({"src/a.js": "A", "server/app.py": "1"}) == ("A", False)
+
+
+REPORT = '<testsuite><testcase name="a"/><testcase name="b"><failure/></testcase></testsuite>'
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ({"run": "cp made.xml r.xml; false", "folder": "a b", "report": "r.xml"}, (1, 2, ("b",))),
+        ({"run": "false", "folder": "a b", "report": "made.xml"}, (1, 0, ())),
+        ({"run": "false; true", "folder": "missing"}, (1, 0, ())),
+        ({"run": "sleep 600", "timeout": 1}, (None, 0, ())),
+    ],
+)
+def test_a_check_has_its_own_folder_report_and_timeout(tmp_path, table, expected):
+    judge = Judge(tmp_path, {"a b/made.xml": REPORT}, "", checks=(table,))
+    check = judge.check({}, *judge.project.config.checks)
+
+    assert (check.exit_code, check.tests_run, check.failed_tests) == expected
