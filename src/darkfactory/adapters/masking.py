@@ -38,6 +38,16 @@ def ledger_passwords() -> list[str]:
     return [*written, *map(unquote, written), os.environ.get("PGPASSWORD", "")]
 
 
+def _registry_logins() -> list[str]:
+    from darkfactory.adapters.sandbox.logins import parse_registries
+
+    try:
+        registries = parse_registries(os.environ.get("DARKFACTORY_SANDBOX__REGISTRIES", ""))
+    except ValueError:  # Reading the settings says what is wrong.
+        return []
+    return [secret for registry in registries for secret in registry.secrets]
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = {secret for secret in map(str.strip, secrets) if len(secret) >= SHORTEST_SECRET}
@@ -46,7 +56,7 @@ class Masker:
     def from_environment(cls) -> Self:
         """For what a person types, who may paste a credential of their own."""
         names = ("ANTHROPIC_API_KEY", "GITLAB_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-        return cls([*(os.environ.get(name, "") for name in names), *ledger_passwords()])
+        return cls([*(os.environ.get(name, "") for name in names), *ledger_passwords(), *_registry_logins()])
 
     def mask(self, text: str) -> str:
         return self._mask_until(text, len(text), hidden=0)[0]
