@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint setup pin bench bench-quality
+.PHONY: demo test defects lint setup pin bench bench-quality
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -8,6 +8,9 @@ demo: setup
 test: lint
 	@sh scripts/setup.sh test
 	$(BIN)/pytest -q -n 3 --dist loadscope
+
+defects: setup
+	$(BIN)/pytest -v -s tests/defects/campaign.py
 
 lint: setup
 	$(BIN)/ruff check

@@ -2,10 +2,12 @@
 
 import shlex
 import time
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from darkfactory.actions.exported_tests import export_tests
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
 from darkfactory.cli.dialogue import commands_for, present, present_questions
@@ -83,11 +85,21 @@ def _show(station: Station, described: dict[str, Any]) -> None:
 def export(
     run_id: RunId,
     task: Annotated[str | None, typer.Option(metavar="KEY", help="Default: the latest task.")] = None,
+    tests: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write its passing acceptance scripts there, as pytest tests."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the git command that copies a run's unmerged work into your repository."""
+    """Print the git command that copies a run's unmerged work into your repository, or export its tests."""
+    if tests is not None and task is not None:
+        raise InputError("Acceptance tests belong to the whole run. Give --tests or --task, not both.")
     home = Home()
     run = home.ledger.snapshot(home.ledger.find(run_id))
+    if tests is not None:
+        exported = export_tests(run, tests)
+        print_json(exported.model_dump(mode="json")) if as_json else say(exported.describe())
+        return
     started = {each.key: each for each in run.tasks if each.base}
     if not started:
         raise InputError(f"Run {run.id} has not written any code.")

@@ -51,7 +51,7 @@ def _requirements(said: list[str]) -> Reply:
     view = _VIEWS["unread" if "unread" in said[-1].lower() else "all"]
     sections = {
         "Goal": "A reader can tick off a finished book, and see what is left to read.",
-        "As-Is Baseline": "- [implemented] Books are added and listed (`store.py:10-14`, `pages.py:13-18`).\n"
+        "As-Is Baseline": "- [implemented] Books are added and listed (`store.py:10-14`, `pages.py:14-19`).\n"
         "- [missing] Nothing records that a book is finished (`store.py:8`).",
         "Scope": "Storage, the page and its form handling.",
         "Non-Goals": "Undoing a finish. Dates and ratings.",
@@ -113,7 +113,7 @@ def _security(said: list[str]) -> Reply:
     if "+    label = f" not in said[0].partition("</diff>")[0]:
         return _review(said)
     message = "The title goes into aria-label unescaped, so a title can inject a script. Escape it."
-    finding = {"severity": "blocking", "path": "pages.py", "line": 16, "message": message}
+    finding = {"severity": "blocking", "path": "pages.py", "line": 17, "message": message}
     return [_call("submit_review", verdict="fail", findings=[finding])]
 
 

@@ -1,20 +1,16 @@
 """The `request` step: plain HTTP to the application, with the actor's cookies."""
 
-import json
-from contextlib import suppress
 from typing import Any, cast
-from urllib.parse import urljoin
 
 from playwright.sync_api import APIRequest, APIRequestContext
 
+from darkfactory.adapters.browser.answers import MOST_REDIRECTS, readable, redirect
 from darkfactory.adapters.browser.mismatch import Fault
 from darkfactory.adapters.browser.reach import host_of
 from darkfactory.adapters.browser.visit import Answer, Visit
 from darkfactory.core.script import Step
 from darkfactory.core.script_filling import content_type
 from darkfactory.core.script_quoting import authorization
-
-_MAX_REDIRECTS = 10
 
 
 def send(http: APIRequest, visit: Visit, step: Step, seconds: float) -> Answer:
@@ -41,30 +37,15 @@ def _following_redirects(client: APIRequestContext, visit: Visit, step: Step) ->
     headers = {name.lower(): value for name, value in (step.headers or {}).items()}
     if "authorization" in headers:
         headers["authorization"] = authorization(headers["authorization"])
-    for _ in range(_MAX_REDIRECTS + 1):
+    for _ in range(MOST_REDIRECTS + 1):
         defaults = {} if body is None else {"content-type": content_type(step)}
         response = client.fetch(url, method=method, headers=defaults | headers, data=body, max_redirects=0)
-        onward = _redirect(url, response.status, response.headers.get("location"))
+        onward = redirect(url, response.status, response.headers.get("location"))
         if not (onward and visit.reach.allows(onward)):
-            return Answer(url, response.status, response.headers, _readable(response.body()), "request")
+            return Answer(url, response.status, response.headers, readable(response.body()), "request")
         if host_of(onward) != host_of(url):
             headers = {}
         url = onward
         if response.status < 307 and method != "HEAD":
             method, body = "GET", None
-    raise Fault(f"the application redirected more than {_MAX_REDIRECTS} times.")
-
-
-def _redirect(url: str, status: int, location: str | None) -> str | None:
-    with suppress(ValueError):
-        return urljoin(url, location) if location and status in (301, 302, 303, 307, 308) else None
-    return None
-
-
-def _readable(body: bytes) -> str:
-    """JSON is written again, so that text in it is not hidden behind escapes."""
-    text = body.decode(errors="replace")
-    with suppress(ValueError, RecursionError):
-        if "\\" in text:
-            return json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace").decode()
-    return text
+    raise Fault(f"the application redirected more than {MOST_REDIRECTS} times.")

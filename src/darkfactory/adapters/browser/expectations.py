@@ -1,12 +1,11 @@
 """Whether an expectation holds at this moment. Each check raises `Mismatch` with what it saw."""
 
-import re
 from collections.abc import Callable, Sequence
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 from playwright.sync_api import Locator
 
 from darkfactory.adapters.browser import elements, gestures, targets
+from darkfactory.adapters.browser.answers import contains, same_address
 from darkfactory.adapters.browser.mismatch import Mismatch, Unplayable, require
 from darkfactory.adapters.browser.visit import NO_PAGE, Answer, Visit
 from darkfactory.core.script import Step
@@ -14,9 +13,6 @@ from darkfactory.core.script_values import search
 
 Captured = dict[str, str]
 
-_VALUES = """field => field.selectedOptions
-    ? [...field.selectedOptions].flatMap(option => [option.label, option.value])
-    : [String(field.value ?? field.innerText)]"""
 _STATES: dict[str, tuple[Callable[[Locator], bool], bool, str]] = {
     "expect_checked": (Locator.is_checked, True, "it is not checked."),
     "expect_unchecked": (Locator.is_checked, False, "it is checked."),
@@ -44,7 +40,8 @@ def check(visit: Visit, step: Step) -> Captured:
             _check_order(visit, step)
         case "expect_url":
             seen = visit.address
-            return _holds(visit, step, [seen], _same_address(step.path or "", seen), "the address is")
+            same = same_address(step.path or "", seen, _search)
+            return _holds(visit, step, [seen], same, "the address is")
         case "expect_status":
             require(answer.status == step.status, f"the status is {answer.status}.")
             answer.expected = True
@@ -56,7 +53,7 @@ def check(visit: Visit, step: Step) -> Captured:
         case "expect_dialog":
             if visit.dialog is None:
                 raise Mismatch("the last action opened no dialog.")
-            return _holds(visit, step, [visit.dialog], _contains(visit.dialog, step.text or ""), "it said")
+            return _holds(visit, step, [visit.dialog], contains(visit.dialog, step.text or ""), "it said")
         case "expect_no_dialog":
             require(visit.dialog is None, f"a dialog said {visit.quoted(visit.dialog or '')}.")
         case _:
@@ -94,10 +91,6 @@ def _search(pattern: str, text: str) -> Captured | None:
         raise Unplayable(f"with its values filled in, the pattern {error}") from None
 
 
-def _contains(seen: str, wanted: str) -> bool:
-    return "".join(wanted.split()) in "".join(seen.split())
-
-
 def _require_a_real_page(visit: Visit, answer: Answer) -> None:
     """Everything is absent from an error page and from a blank one."""
     require(
@@ -130,7 +123,7 @@ def _check_text(visit: Visit, step: Step) -> Captured:
     if step.pattern:
         present = step.expects_absence and _captured(visit, step.pattern, [seen]) is not None
     else:
-        present = _contains(seen, wanted) if area is None else targets.shows(area, wanted)
+        present = contains(seen, wanted) if area is None else targets.shows(area, wanted)
     if step.do == "expect_text":
         return _holds(visit, step, [seen], present, "the text is not there. Seen:")
     seen = visit.secrecy.mask(seen)
@@ -147,7 +140,7 @@ def _check_order(visit: Visit, step: Step) -> None:
 def _check_element(visit: Visit, step: Step) -> Captured:
     _require_a_page(visit)
     if step.do == "expect_value":
-        values = elements.only_match(visit, step).evaluate(_VALUES)
+        values = targets.values(elements.only_match(visit, step))
         return _holds(visit, step, values, step.value in values, "the value is")
     if step.do in _STATES:
         look, wanted, otherwise = _STATES[step.do]
@@ -158,21 +151,3 @@ def _check_element(visit: Visit, step: Step) -> Captured:
     if not (count > 0 if step.do == "expect_visible" else count == (step.count or 0)):
         raise Mismatch(f"{count} visible elements match. {elements.listed(visit, found)}".strip())
     return {}
-
-
-def _same_address(wanted: str, seen: str) -> bool:
-    expected, actual = urlsplit(wanted), urlsplit(seen)
-
-    def fits(pattern: str, text: str) -> bool:
-        segments = "[^/]+".join(re.escape(unquote(part)) for part in pattern.split("*"))
-        return _search(rf"\A{segments}\Z", unquote(text)) is not None
-
-    def query(text: str) -> list[tuple[str, str]]:
-        return sorted(parse_qsl(text, keep_blank_values=True))
-
-    return (
-        not actual.scheme
-        and fits(expected.path, actual.path)
-        and (not expected.query or query(expected.query) == query(actual.query))
-        and (not expected.fragment or fits(expected.fragment, actual.fragment))
-    )

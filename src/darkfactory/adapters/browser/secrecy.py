@@ -35,7 +35,8 @@ class Secrecy:
 
     def line(self, text: str, limit: int) -> str:
         """Masked before it is shortened, which could leave half of a password."""
-        line = " ".join(self.mask(text).split())
+        # A page's text can hold half of a surrogate pair, which cannot be stored.
+        line = " ".join(self.mask(text).split()).encode(errors="replace").decode()
         return f"{line[:limit]}…" if len(line) > limit else line
 
 

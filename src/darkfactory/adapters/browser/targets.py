@@ -21,6 +21,9 @@ _HOLDERS = (
     f"xpath=ancestor::*[({_CARD}) or {_REGION}][1]",
     "xpath=parent::*[not(self::body or self::main)]",
 )
+_VALUES = """field => field.selectedOptions
+    ? [...field.selectedOptions].flatMap(option => [option.label, option.value])
+    : [String(field.value ?? field.innerText)]"""
 
 
 def spaced(text: str, *, gap: str = r"\s+") -> str:
@@ -47,6 +50,11 @@ def shows(area: Locator, wanted: str) -> bool:
     pattern = re.compile(spaced(wanted))
     rendered = " ".join(area.all_inner_texts())
     return bool(pattern.search(rendered) or area.get_by_text(pattern).filter(visible=True).count())
+
+
+def values(field: Locator) -> list[str]:
+    """What a field holds. An option counts by its label and by its value."""
+    return list(field.evaluate(_VALUES))
 
 
 def out_of_order(seen: str, texts: Iterable[str]) -> str | None:

@@ -12,3 +12,6 @@ class Store:
 
     def books(self):
         return self.db.execute("SELECT * FROM books ORDER BY id").fetchall()
+
+    def remove(self, book_id):
+        self.db.execute("DELETE FROM books WHERE id = ?", (book_id,))

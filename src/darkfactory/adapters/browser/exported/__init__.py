@@ -1,0 +1,1 @@
+"""What exported acceptance tests stand on. They get a copy of these files; the factory never runs them."""

@@ -1,0 +1,3 @@
+from tests.line.conftest import cast, world
+
+__all__ = ["cast", "world"]
