@@ -12,14 +12,19 @@ def fold(run_id: str, events: Sequence[Event]) -> Snapshot:
     requested = events[0].fact
     assert isinstance(requested, facts.Requested)
     source = requested.sources[0]
-    run = Snapshot(run_id, requested, source, events=list(events), head=source.commit)
+    run = Snapshot(run_id, requested, source, events=[events[0]], head=source.commit)
     if spec := requested.spec:
         run.title, run.sections, run.last_shown = spec.title, dict(spec.sections), spec
     for event in events[1:]:
-        _track(run, event)
-        _apply(run, event)
-        fold_tasks.start_next_task(run)
+        advance(run, event)
     return run
+
+
+def advance(run: Snapshot, event: Event) -> None:
+    run.events.append(event)
+    _track(run, event)
+    _apply(run, event)
+    fold_tasks.start_next_task(run)
 
 
 def _track(run: Snapshot, event: Event) -> None:
