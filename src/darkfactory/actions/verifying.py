@@ -43,7 +43,8 @@ def verify(home: Home, run_id: str) -> Verification:
         flaws.append(Flaw("chain", last + 1, f"The record ends early: it had {row.receipts} receipts."))
     exports = {}
     # Whoever rewrote the ledger could also have changed where it says that its export is.
-    for location in filter(None, dict.fromkeys([row.exported_to, home.receipts and home.receipts.location])):
+    locations = dict.fromkeys([row.exported_to, home.receipts.location if home.receipts else ""])
+    for location in filter(None, locations):
         try:
             exports[location], differences = _compare(home, open_objects(location), row, receipts)
             flaws += differences
