@@ -87,3 +87,7 @@ fi
 if [ "${1:-}" = test ] && ! has initdb && ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then
     if has dnf; then system_install postgresql-server; else system_install postgresql; fi
 fi
+
+if [ "${1:-}" = test ] && ! has redis-server; then
+    if has apt-get; then system_install redis-server; else system_install redis; fi
+fi

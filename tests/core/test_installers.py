@@ -1,7 +1,7 @@
 import pytest
 
 from darkfactory.core.config import Config
-from darkfactory.core.installers import is_plain_install, setup_inputs, unusual_setup
+from darkfactory.core.installers import is_plain_install, only_installs, setup_inputs, unusual_setup
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,18 @@ def test_setup_depends_on_manifests_and_the_files_that_it_names():
     assert inputs("pip install -e . -r deps.in") == {"web/package.json", "deps.in"}
     assert inputs("make", "./tools/get.sh") == {"web/package.json", "Makefile", "tools/get.sh"}
     assert inputs("pip install '.[dev]'") == set(files)
+
+
+def test_a_new_top_level_package_needs_a_new_editable_install_and_a_changed_one_does_not():
+    def inputs(*paths, blob="1"):
+        files = dict.fromkeys(paths, blob) | {"api/pyproject.toml": "1"}
+        return setup_inputs(Config(setup=("pip install -e api",)), files)
+
+    assert inputs("api/a/__init__.py") == inputs("api/a/__init__.py", "api/a/b/__init__.py", blob="2")
+    assert inputs("api/a/__init__.py") != inputs("api/a/__init__.py", "api/b/__init__.py")
+
+
+def test_where_reads_cannot_be_seen_only_a_bare_install_is_taken_to_ignore_the_sources():
+    assert only_installs(Config(setup=("npm ci",)), ["web/node_modules/", ".venv/"])
+    assert not only_installs(Config(setup=("npm ci",)), ["node_modules/", "dist/"])
+    assert not only_installs(Config(setup=("npm ci", "make")), ["node_modules/"])

@@ -107,9 +107,7 @@ class _Parts:
         except Broken as broken:
             self._require_alive()
             seen = f"{health} answers {status}" if status else f"nothing answers on {LOOPBACK}:$PORT"
-            raise Broken(
-                broken.check.model_copy(update={"output": f"{broken.check.output} [{seen}]"})
-            ) from None
+            raise broken.adding(f"[{seen}]") from None
 
     def _require_alive(self) -> None:
         for name, process in self._started.items():

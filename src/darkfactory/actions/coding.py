@@ -108,6 +108,7 @@ def _repository_facts(run: Snapshot, task: TaskState) -> list[str]:
     facts = [
         *(f"Check: {command}" for command in run.config.checks),
         *(f"Build, which runs before the checks: {command}" for command in run.config.build),
+        *(f"The service {name} is running, empty at first: see `env`." for name in run.config.services),
         f"`git diff {task.base[:12]}` shows this task's changes to tracked files.",
     ]
     if leftovers := [*run.base_checks.dirtied, *run.base_checks.generated][:30]:

@@ -23,7 +23,9 @@ from darkfactory.core.installers import only_installs, setup_inputs, source_inpu
 RECORD = "made.json"
 """Written last: a stored setup without it is unfinished."""
 
-_DROP_DOWNLOADS = "rm -rf ~/.cache/pip ~/.cache/uv ~/.cache/yarn ~/.npm/_cacache"
+_DROP_DOWNLOADS = (
+    "rm -rf ~/.cache/pip ~/.cache/uv ~/.cache/pypoetry/{artifacts,cache} ~/.cache/yarn ~/.npm/_cacache"
+)
 
 
 class _Made(Contract):

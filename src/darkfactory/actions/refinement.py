@@ -10,6 +10,7 @@ from pydantic import Field, StringConstraints
 from darkfactory.actions.briefs import brief, surroundings
 from darkfactory.actions.context import Context
 from darkfactory.actions.drafts import Coverage, document_parts, make_draft
+from darkfactory.actions.guessing import guess
 from darkfactory.actions.repositories import Forest, line_count, open_source
 from darkfactory.actions.sources import repository_config
 from darkfactory.agents.loop import Job
@@ -114,9 +115,14 @@ class _Desk:
         run = self._run
         if fixed := run.requested.config or repository_config(self._context.forge, run.source.commit):
             return f"Fixed for this run:\n{fixed.toml}"
-        return (
-            f"Proposed so far:\n{run.config.toml}" if run.draft else "The repository has none: propose one."
+        if run.draft:
+            return f"Proposed so far:\n{run.config.toml}"
+        tree = open_source(self._context.home, run.source)
+        guessed = guess(tree.files(), tree.read, self._context.operator.sandbox).config
+        hint = (
+            f" Its file names suggest this, which nobody has tried:\n{guessed.toml}" if guessed.setup else ""
         )
+        return f"The repository has none: propose one.{hint}"
 
     def tools(self) -> list[Tool[Any]]:
         reading = reading_tools(self._tree)

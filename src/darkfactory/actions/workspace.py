@@ -5,9 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from darkfactory.actions.context import Context
 from darkfactory.actions.settings import Home, Operator
@@ -22,11 +20,10 @@ from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
 from darkfactory.core.policy import Policy
+from darkfactory.core.remedies import Phase
 
 SHOWN_OUTPUT = 8000
 LOOPBACK = "127.0.0.1"
-
-Phase = Literal["setup", "service", "build", "check", "seed", "start", "page"]
 
 
 class Broken(Exception):
@@ -35,6 +32,9 @@ class Broken(Exception):
     def __init__(self, check: Check) -> None:
         super().__init__(f"{check.command}\n{check.output}")
         self.check = check
+
+    def adding(self, line: str) -> "Broken":
+        return Broken(self.check.model_copy(update={"output": f"{self.check.output}\n{line}"}))
 
 
 def ending_of(outcome: Outcome) -> str:
@@ -131,17 +131,29 @@ class Workspace:
                 raise Broken(check_from(command, outcome))
 
     def start_services(self, sandbox: Sandbox) -> None:
-        def succeeds(command: str) -> bool:
-            return sandbox.run(command, timeout=self.project.policy.startup_seconds).ok
+        for name in self.project.config.services:
+            self._start_service(sandbox, name)
 
-        for name, service in self.project.config.services.items():
-            start, ready = services.commands_of(name, service)
-            shown = service.start or f"{service.kind} (services.{name})"
-            self.project.begin("service", shown)
-            is_up = partial(succeeds, ready)
-            if self.project.operator.sandbox.shares_loopback and is_up():
-                raise _already_up(name)
+    def _start_service(self, sandbox: Sandbox, name: str) -> None:
+        project, service, answer = self.project, self.project.config.services[name], ""
+        start, ready = services.commands_of(name, service)
+        shown = service.start or f"{service.kind} (services.{name})"
+
+        def is_up() -> bool:
+            nonlocal answer
+            outcome = sandbox.run(ready, timeout=project.policy.startup_seconds, store=False)
+            answer = f"{clip(outcome.output.strip(), 500)} {ending_of(outcome)}".strip()
+            return outcome.ok
+
+        project.begin("service", shown)
+        if project.operator.sandbox.shares_loopback and is_up():
+            raise _already_up(name)
+        try:
             self.await_start(sandbox.start(start), shown, is_up)
+        except Broken as broken:
+            if broken.check.exit_code is not None:
+                raise
+            raise broken.adding(f"`ready` last said: {answer}") from None
 
     def await_start(self, process: Process, command: str, is_up: Callable[[], bool]) -> None:
         patience, pause = self.project.policy.startup_seconds, 0.05

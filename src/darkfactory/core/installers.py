@@ -60,7 +60,15 @@ def setup_inputs(config: Config, files: Mapping[str, str]) -> dict[str, str]:
     }
     if "make" in named:
         named.add("Makefile")
-    return {path: files[path] for path in sorted({*matching(MANIFESTS, files), *(named & files.keys())})}
+    inputs = {path: files[path] for path in sorted({*matching(MANIFESTS, files), *(named & files.keys())})}
+    return dict.fromkeys(_top_packages(files), "") | inputs
+
+
+def _top_packages(files: Collection[str]) -> list[str]:
+    """An editable install may list these by name, and would never find a new one."""
+    projects = {posixpath.dirname(path) for path in matching(["pyproject.toml", "setup.py"], files)}
+    markers = [path for path in files if path.endswith("/__init__.py")]
+    return [path for path in markers if posixpath.dirname(posixpath.dirname(path)) in projects]
 
 
 def sources_read(config: Config, files: Collection[str], read: Collection[str]) -> list[str]:
