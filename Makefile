@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test defects lint setup pin bench bench-quality
+.PHONY: demo test defects ledger-fixture lint setup pin bench bench-quality
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -11,6 +11,9 @@ test: lint
 
 defects: setup
 	$(BIN)/pytest -v -s tests/defects/campaign.py
+
+ledger-fixture: setup
+	@$(BIN)/python -m tests.support.formats
 
 lint: setup
 	$(BIN)/ruff check

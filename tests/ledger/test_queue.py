@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from darkfactory.actions.queue import STALLED_WAKES, take_turn, whose_turn
+from darkfactory.actions.queue import STALLED_WAKES, take_turn, waits_for_room, whose_turn
 from darkfactory.core.queue import AGEING_SECONDS, Waiting, next_in_line
 from tests.ledger.test_records import at_once
 from tests.support.ledgers import REQUESTED, RUN
@@ -33,6 +33,8 @@ def test_workers_that_all_ask_at_once_keep_to_the_limit(ledger, opened):
     leases = list(filter(None, at_once(6, lambda n: take_turn(workers[n], names[n], 2))))
     assert len(leases) == 2
     assert whose_turn(ledger, 2) == []
+    working = {lease.run_id for lease in leases}
+    assert {name for name in names if waits_for_room(ledger, name, 2)} == set(names) - working
     leases[0].release()
     assert whose_turn(ledger, 2) != []
 

@@ -21,6 +21,12 @@ def whose_turn(ledger: Ledger, limit: int) -> list[str]:
     return next_in_line(waiting, limit - (len(rows) - len(idle)), now)
 
 
+def waits_for_room(ledger: Ledger, run_id: str, limit: int) -> bool:
+    row = ledger.row(run_id)
+    due = row.due_at is not None and row.due_at <= time.time()
+    return due and not is_held(row) and run_id not in whose_turn(ledger, limit)
+
+
 def take_turn(ledger: Ledger, run_id: str, limit: int, flow_run_id: str | None = None) -> Lease | None:
     """The run's lease, if it may work now. Showing a question or an ending needs no place."""
     run = ledger.snapshot(run_id)

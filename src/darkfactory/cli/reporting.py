@@ -24,9 +24,14 @@ RECENT = 50
 
 
 def describe(station: Station, run_id: str) -> dict[str, Any]:
+    from darkfactory.actions.queue import waits_for_room  # slow to import, and help needs no ledger
+
     ledger = station.home.ledger
     run = ledger.snapshot(run_id)
-    return status_of(run, next_actions(run, time.time())).model_dump(mode="json") | {
+    standing = status_of(run, next_actions(run, time.time()))
+    if standing.state == "running" and waits_for_room(ledger, run_id, run.policy.concurrent_runs):
+        standing = standing.model_copy(update={"state": "queued"})
+    return standing.model_dump(mode="json") | {
         "cost_usd": round(ledger.cost(run_id), 4),
         "url": station.link(ledger.row(run_id).flow_run_id),
         "asking": run.asking.model_dump(mode="json") if run.asking else None,
