@@ -126,7 +126,13 @@ class _Keeper:
                 self._sound = operator
         except InputError as error:
             problem = str(error)
-        state = {"ready": True, "problem": problem, "uses_blocks": self._sound != operator_from_environment()}
+        gitlab = self._station.home.gitlab
+        state = {
+            "ready": True,
+            "problem": problem,
+            "uses_blocks": self._sound != operator_from_environment(),
+            "gitlab_url": gitlab.url if gitlab.token else None,
+        }
         if (beacon := self._beacon.model_copy(update=state)) != self._beacon:
             self._beacon = beacon
             self._station.signal(beacon)

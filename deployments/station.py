@@ -5,7 +5,7 @@ import fcntl
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from darkfactory.actions.settings import Home
+from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.core.contract import Contract
 from darkfactory.core.errors import Failure, InputError
 
@@ -29,6 +30,8 @@ class Beacon(Contract):
     pid: int
     ready: bool = False
     uses_blocks: bool = False
+    gitlab_url: str | None = None
+    """The GitLab for which it has a token."""
     problem: str | None = None
     """Why no run could start with its settings."""
 
@@ -124,6 +127,12 @@ class Station:
             os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
         # Prefect also reads prefect.toml, pyproject.toml and .env from the current folder.
         os.chdir(self.folder)
+
+    def lacks_token_for(self, addresses: Sequence[str]) -> bool:
+        """Whether one is on the GitLab that `up` last worked with, and this process could not open it."""
+        beacon, ours = self.last_beacon(), self.home.gitlab
+        theirs = GitLabAccess(url=beacon.gitlab_url if beacon else None)
+        return any(theirs.path_of(each) and not (ours.token and ours.path_of(each)) for each in addresses)
 
     def connect_gitlab(self) -> None:
         """Give a command the GitLab block's credentials. That imports Prefect, so only if it must."""

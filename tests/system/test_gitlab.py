@@ -83,8 +83,9 @@ def test_a_labelled_issue_is_merged_by_comments_and_the_tokens_show_nowhere(fact
     started = factory.cli("run", other.web_url, "--detach")
     assert started.returncode == 0, started.stderr
     by_hand.id = started.stdout.strip()
-    reply(by_hand, other, "spec", "reject")
-    assert by_hand.outcome() == "rejected" and len(factory.home.ledger.rows()) == 2
+    assert by_hand.run.source.on_gitlab and by_hand.run.issue.iid == other.iid
+    by_hand.until(lambda: any(by_hand.id in note.body for note in other.comments))
+    assert factory.station.running().gitlab_url == gitlab.url
 
     seen = everything_kept_or_shown(factory, jobs) + (started.stdout + started.stderr).encode()
     assert f"-- {project.http_url}".encode() in seen

@@ -54,8 +54,8 @@ def run(
     )
     if proposal is not None:
         submission = _from_proposal(station.home, proposal, submission)
-    if any(":" in text and " " not in text for text in (submission.request, *submission.repos)):
-        station.connect_gitlab()
+    if addresses := [text for text in (submission.request, *submission.repos) if _is_address(text)]:
+        _open_gitlab(station, addresses)
     requested = prepare(station.home, submission)
     _make_ready(station)
     station.home.ledger.create(run_id := new_run_id(), requested)
@@ -80,6 +80,22 @@ def watch(run_id: RunId, name: Name = None) -> None:
     ended = follow(station, run_id, partial(converse, name=who(name)) if interactive() else None)
     say(f"Run {run_id} was {ended.outcome}. It cost ${station.home.ledger.cost(run_id):.2f}.")
     raise typer.Exit(0 if ended.outcome == "merged" else 1)
+
+
+def _is_address(text: str) -> bool:
+    return ":" in text and " " not in text
+
+
+def _open_gitlab(station: Station, addresses: list[str]) -> None:
+    """Without its token, a project would pass for a plain repository, and get no merge request."""
+    if station.running() or station.lacks_token_for(addresses):
+        _make_ready(station)
+    station.connect_gitlab()
+    if station.lacks_token_for(addresses):
+        raise InputError(
+            "That is on Dark Factory's GitLab, and this command has no token for it. Set GITLAB_URL and "
+            "GITLAB_TOKEN here too, or save a Dark Factory GitLab block and have `darkfactory up` running."
+        )
 
 
 def _make_ready(station: Station) -> None:
