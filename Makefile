@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test defects ledger-fixture lint setup pin bench bench-quality
+.PHONY: demo test defects ledger-fixture lint setup pin bench bench-quality gitlab-requests
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -26,6 +26,9 @@ bench: setup
 
 bench-quality: setup
 	@$(BIN)/python -m bench.quality $(ONLY)
+
+gitlab-requests: setup
+	@$(BIN)/python -m tests.hosted.measure_requests
 
 setup:
 	@sh scripts/setup.sh
