@@ -27,7 +27,7 @@ _LINUX_NAMES = ("/etc/passwd", "/etc/group", "/etc/hosts", "/etc/nsswitch.conf")
 # macOS has too many moving parts to list what is needed, so it lists where people's data is.
 _MACOS_PRIVATE = (
     "/Users /Volumes /private/tmp /private/var/tmp /private/var/folders /private/var/root /Library/Keychains"
-    " /opt/homebrew/var /usr/local/var /private/etc/pip.conf /private/etc/npmrc"
+    " /opt/homebrew/var /opt/homebrew/etc/npmrc /usr/local/var /private/etc/pip.conf /private/etc/npmrc"
 )
 # sandbox-runtime opens these to every sandbox, Claude Code's included.
 _COMMON = ("/tmp/claude", "/private/tmp/claude")
