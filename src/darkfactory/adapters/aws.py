@@ -12,14 +12,14 @@ from darkfactory.core.errors import Cause, Failure
 _BUSY = ("Throttl", "SlowDown", "RequestTimeout", "RequestLimitExceeded", "TooManyRequests")
 
 
-def open_client(service: str, *, endpoint_url: str | None = None, **session: str | None) -> Any:
+def open_client(service: str, **session: str | None) -> Any:
     """`session` is for `boto3.Session`. What it leaves out comes from AWS's usual variables and files."""
     import boto3  # type: ignore[import-untyped,unused-ignore]
     from botocore.config import Config  # type: ignore[import-untyped,unused-ignore]
 
     # Few retries here: the run backs off in the open, where it can be seen and cancelled.
     patience = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard", "max_attempts": 1})
-    return boto3.Session(**session).client(service, endpoint_url=endpoint_url, config=patience)
+    return boto3.Session(**session).client(service, config=patience)
 
 
 @contextmanager
