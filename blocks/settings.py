@@ -1,25 +1,22 @@
 """The operator's settings as Prefect blocks. A block named "default" takes the place of the environment."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect.blocks.core import Block
 from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
-from pydantic import ConfigDict, GetJsonSchemaHandler, ValidationError
+from pydantic import GetJsonSchemaHandler
 from pydantic_core import CoreSchema
 
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
-from darkfactory.core.contract import Contract, explain
-from darkfactory.core.errors import InputError
+from darkfactory.blocks.documents import EDITABLE, Value, contract_from
+from darkfactory.blocks.environments import ENVIRONMENT_BLOCKS, saved_environments
 from darkfactory.core.policy import Policy
 
 BLOCK_NAME = "default"
-_EDITABLE = ConfigDict(frozen=False, extra="allow", defer_build=False)
-
-Value = TypeVar("Value", bound=Contract)
 
 
 class _PlainFields:
@@ -37,32 +34,32 @@ class _PlainFields:
 class ModelBlock(_PlainFields, Block, ModelAccess):
     """Where Dark Factory's models are served, and the credentials. Name it "default"."""
 
-    model_config = _EDITABLE
+    model_config = EDITABLE
     _block_type_name = "Dark Factory Model"
 
 
 class PolicyBlock(Block, Policy):
     """Dark Factory's models, budgets and protected paths. Name it "default"."""
 
-    model_config = _EDITABLE
+    model_config = EDITABLE
     _block_type_name = "Dark Factory Policy"
 
 
 class SandboxBlock(Block, SandboxSettings):
     """How Dark Factory runs repository code. Name it "default"."""
 
-    model_config = _EDITABLE
+    model_config = EDITABLE
     _block_type_name = "Dark Factory Sandbox"
 
 
 class GitLabBlock(_PlainFields, Block, GitLabAccess):
     """Where Dark Factory finds GitLab, and its tokens. Name it "default"."""
 
-    model_config = _EDITABLE
+    model_config = EDITABLE
     _block_type_name = "Dark Factory GitLab"
 
 
-BLOCKS = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock)
+BLOCKS = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock, *ENVIRONMENT_BLOCKS)
 
 
 def load_operator() -> Operator:
@@ -74,17 +71,12 @@ def load_operator() -> Operator:
                 document = client.read_block_document_by_name(BLOCK_NAME, block.get_block_type_slug())
             except ObjectNotFound:
                 return otherwise
-            contract = type(otherwise)
-            given = {name: value for name, value in document.data.items() if name in contract.model_fields}
-            try:
-                return contract.model_validate(given)
-            except ValidationError as error:
-                where = f'The {block.get_block_type_name()} block "{BLOCK_NAME}"'
-                raise InputError(f"{where} is wrong. Edit it in the Prefect UI. {explain(error)}") from None
+            return contract_from(type(otherwise), block, BLOCK_NAME, document.data)
 
         return Operator(
             policy=saved(PolicyBlock, fallback.policy),
             sandbox=saved(SandboxBlock, fallback.sandbox),
             model=saved(ModelBlock, fallback.model),
             gitlab=saved(GitLabBlock, fallback.gitlab),
+            environments=saved_environments(client) or fallback.environments,
         )

@@ -71,12 +71,16 @@ class Deployed:
         run = self._context.run
         if self._deploy(run.head) is None:
             return
-        self._context.show(f"{run.head[:12]} did not come up. Trying {run.source.branch} to see whose fault it is")
+        self._context.show(
+            f"{run.head[:12]} did not come up. Trying {run.source.branch} to see whose fault it is"
+        )
         if trouble := self._deploy(run.source.commit):
             problem = f"{self._url} does not come up with {run.source.branch} either, so the change is not to blame."
             raise Failure("transient", f"{problem}\n{trouble}", retry_after=DOWN_SECONDS)
         if trouble := self._deploy(run.head):
-            raise Broken(Check(command=f"deploy {self._branch}", verdict="failed", output=trouble, exit_code=1))
+            raise Broken(
+                Check(command=f"deploy {self._branch}", verdict="failed", output=trouble, exit_code=1)
+            )
 
     @contextmanager
     def fresh(self) -> Iterator[Application]:
@@ -126,7 +130,9 @@ class Deployed:
         rollout = Rollout("live", "")
         if self._name:
             rollout = self._deployments.look(promotion.sha, History.model_validate_json(promotion.history))
-        return self._ecs.look(promotion.sha, promotion.at) if self._ecs and rollout.state == "live" else rollout
+        return (
+            self._ecs.look(promotion.sha, promotion.at) if self._ecs and rollout.state == "live" else rollout
+        )
 
     def _serving(self, commit: str) -> list[Rollout]:
         gitlab = [self._deployments.current(commit)] if self._name else []
@@ -138,7 +144,9 @@ class Deployed:
         reported = self._deployments.address()
         if (url := address_from(self._pattern, reported)) is None:
             problem = f"GitLab's address for {self._name}, {reported!r}, does not fit {self._pattern}."
-            raise Failure("configuration", f"{problem} Correct the job's environment:url, or the setting url.")
+            raise Failure(
+                "configuration", f"{problem} Correct the job's environment:url, or the setting url."
+            )
         return url
 
     def _require_turn(self) -> None:
@@ -148,7 +156,9 @@ class Deployed:
     def _require_unchanged(self) -> None:
         """Even a new deployment of the same commit restarts the application under the test."""
         self._require_turn()
-        if changed := [each.detail for each in self._serving(self._context.run.head) if each not in self._live]:
+        if changed := [
+            each.detail for each in self._serving(self._context.run.head) if each not in self._live
+        ]:
             raise Failure("transient", f"{self._url} changed during the test, which is void: {changed[0]}.")
 
     def _require_healthy(self) -> None:
@@ -170,7 +180,9 @@ class Deployed:
         variables = {"UAT_URL": self._url, "UAT_COMMIT": run.head, "UAT_RUN": run.id}
         secrets = {name: value.get_secret_value() for name, value in settings.reset_secrets.items()}
         # Names in DARKFACTORY_ variables arrive in lower case.
-        secrets = {name.upper(): value for name, value in secrets.items()} | password_variables(self._passwords)
+        secrets = {name.upper(): value for name, value in secrets.items()} | password_variables(
+            self._passwords
+        )
         if self._ecs and isinstance(settings, AwsSettings):
             variables |= dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), settings.region)
             secrets |= {name.upper(): value for name, value in self._ecs.credentials().items()}
@@ -186,11 +198,15 @@ class Deployed:
 def _check_means(context: Context) -> None:
     run, action = context.run, context.step.action
     if not run.source.on_gitlab:
-        problem = f"{run.source.name} has a deployed environment, but is not a project on the factory's GitLab."
+        problem = (
+            f"{run.source.name} has a deployed environment, but is not a project on the factory's GitLab."
+        )
         raise Failure("configuration", f"{problem} Take it out of that environment's repositories.")
     for key in action.scenarios if isinstance(action, Replay) else ():
         if any(step.do == "run" for step in run.scripts[key].script.steps):
-            problem = f"The script for {key} has `run` steps, and no command can run in a deployed environment."
+            problem = (
+                f"The script for {key} has `run` steps, and no command can run in a deployed environment."
+            )
             raise Failure("configuration", f"{problem} Give {run.source.name} a local one.")
 
 

@@ -5,8 +5,10 @@ from contextlib import ExitStack, contextmanager
 
 from darkfactory.actions.application import Application, running
 from darkfactory.actions.context import Context
+from darkfactory.actions.deployed import Deployed, deployed
 from darkfactory.actions.installing import BaseBroken
 from darkfactory.actions.workspace import Broken, Workspace
+from darkfactory.adapters.environments.settings import LocalSettings
 
 
 class Environment:
@@ -47,7 +49,25 @@ class Environment:
             yield application
 
 
+class _Remote(Environment):
+    """One instance, whatever its name. The base commit still runs in the sandbox, if it can."""
+
+    def __init__(self, context: Context, origins: tuple[str, ...], place: Deployed) -> None:
+        super().__init__(context, origins)
+        self._place = place
+
+    @contextmanager
+    def fresh(self, name: str) -> Iterator[Application]:
+        with self._place.fresh() as application:
+            yield application
+
+
 @contextmanager
 def environment(context: Context) -> Iterator[Environment]:
     """Raises `Broken`, here or in `fresh`, only if the change is to blame. Anything else is a `Failure`."""
-    yield Environment(context)
+    settings = context.operator.environment_of(context.run.source)
+    if isinstance(settings, LocalSettings):
+        yield Environment(context, settings.origins)
+    else:
+        with deployed(context, settings) as place:
+            yield _Remote(context, settings.origins, place)

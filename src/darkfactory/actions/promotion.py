@@ -19,9 +19,13 @@ def promote(
     known = {row.sha: row for row in promotions(context.lease.database, **place)}
     _refuse_working_branch(context, branch)
     if tip == commit:
-        return known.get(commit) or PromotionRow(**place, sha=commit, at=0, history=History().model_dump_json())
+        return known.get(commit) or PromotionRow(
+            **place, sha=commit, at=0, history=History().model_dump_json()
+        )
     if tip and tip not in known and not _is_kept_elsewhere(context, tip, commit):
-        problem = f"{branch} is at {tip[:12]}, with work that is neither the factory's nor in {run.source.branch}."
+        problem = (
+            f"{branch} is at {tip[:12]}, with work that is neither the factory's nor in {run.source.branch}."
+        )
         fix = f"Merge that work or keep it on another branch, then delete {branch} or reset it to {run.source.branch}."
         raise Failure("configuration", f"{problem} Promoting would overwrite it. {fix}")
     history = deployments.history(commit).model_dump_json()

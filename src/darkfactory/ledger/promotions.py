@@ -17,4 +17,7 @@ def note_promotion(lease: Lease, row: PromotionRow) -> None:
 
 def promotions(database: Database, **wanted: str) -> list[PromotionRow]:
     with database.reading() as connection:
-        return [PromotionRow(**row._mapping) for row in connection.execute(select(PromotionRow).filter_by(**wanted))]
+        return [
+            PromotionRow(**row._mapping)
+            for row in connection.execute(select(PromotionRow).filter_by(**wanted))
+        ]

@@ -133,4 +133,6 @@ def _is_steady(deployment: dict[str, Any]) -> bool:
 
 
 def _is_failing(deployment: dict[str, Any]) -> bool:
-    return bool(deployment.get("rolloutState") == "FAILED" or deployment.get("failedTasks", 0) >= FAILED_TASKS)
+    return bool(
+        deployment.get("rolloutState") == "FAILED" or deployment.get("failedTasks", 0) >= FAILED_TASKS
+    )

@@ -90,8 +90,12 @@ class RemoteSettings(_Common):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if "run" in _fields(self.url) | _fields(self.gitlab_environment) and not self.per_run:
-            raise ValueError("branch must use {run}, since url or gitlab_environment does")
+        for name in ("url", "gitlab_environment", "service"):
+            template = getattr(self, name, "")
+            if "run" in _fields(template) and not self.per_run:
+                raise ValueError(f"branch must use {{run}}, since {name} does")
+            if self.per_run and template and not (_fields(template) or "*" in template):
+                raise ValueError(f"{name} must use {{run}} or {{slug}}, since each run has its own branch")
         if not self.gitlab_environment and ("*" in self.url or not isinstance(self, AwsSettings)):
             raise ValueError("gitlab_environment must name the environment in .gitlab-ci.yml")
         return self

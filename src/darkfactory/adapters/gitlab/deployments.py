@@ -36,7 +36,9 @@ class Deployments:
             return Rollout("waiting", f"{_named(serving)} is running")
         if serving["sha"] == commit:
             return Rollout("live" if serving["status"] == "success" else "failed", _named(serving))
-        problem = f"{_named(serving)} has replaced {commit[:12]}."
+        if ours[0]["status"] == "created":
+            return Rollout("waiting", f"{_named(ours[0])} has not started")
+        problem = f"The {_named(serving)} has replaced {commit[:12]}."
         raise Failure("configuration", f"{problem} When it is free, run a pipeline for {self._branch}.")
 
     def current(self, commit: str) -> Rollout:
