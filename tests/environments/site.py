@@ -37,8 +37,8 @@ class Site:
         return [Job("deploy", status, "script_failure", log=f"cannot migrate as {PASSWORD}")]
 
     def _respond(self, request):
-        if request.path == "/reset":
-            return 200, {}, ""
+        if request.path == "/version":
+            return 200, {}, f"build {self.commit}"
         if self.down or not self.commit or self.has(self.commit, "crash"):
             return 503, {}, "Service unavailable"
         return 200, {}, self.world.project.read(self.commit, "index.html")

@@ -106,6 +106,13 @@ def test_a_test_is_void_if_the_environment_changed_under_it(site):
     assert visiting.result() == run.head
 
 
+def test_the_application_is_believed_over_gitlab_about_which_commit_it_is(site):
+    run = Visitor(site, version_path="/version")
+    with pytest.raises(Failure, match=f"/version does not name {run.head[:7]}"), run.open() as place:
+        with place.fresh("clean"):
+            site.commit = run.base
+
+
 def test_a_deployment_that_never_comes_is_no_pass(site):
     run = Visitor(site, gitlab_environment="staging", deploy_seconds=0.01)
     assert "nothing was deployed to the environment staging" in failure(run.visit, "configuration")

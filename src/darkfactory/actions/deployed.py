@@ -4,16 +4,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import requests
-
 from darkfactory.actions.application import Application, password_variables
 from darkfactory.actions.context import Context
 from darkfactory.actions.promotion import promote, pushed_over
 from darkfactory.actions.resetting import reset
 from darkfactory.actions.workspace import SHOWN_OUTPUT, Broken
 from darkfactory.adapters.environments.ecs import EcsService
+from darkfactory.adapters.environments.health import probe
 from darkfactory.adapters.environments.rollout import Rollout
-from darkfactory.adapters.environments.settings import AwsSettings, RemoteSettings, address_from
+from darkfactory.adapters.environments.settings import (
+    SHORTEST_COMMIT,
+    AwsSettings,
+    RemoteSettings,
+    address_from,
+)
 from darkfactory.adapters.gitlab.deployments import Deployments, History
 from darkfactory.adapters.gitlab.pace import stoppable
 from darkfactory.core.actions import Replay
@@ -71,16 +75,13 @@ class Deployed:
         run = self._context.run
         if self._deploy(run.head) is None:
             return
-        self._context.show(
-            f"{run.head[:12]} did not come up. Trying {run.source.branch} to see whose fault it is"
-        )
+        self._context.show(f"{run.head[:12]} did not come up. Trying {run.source.branch}, to compare")
         if trouble := self._deploy(run.source.commit):
-            problem = f"{self._url} does not come up with {run.source.branch} either, so the change is not to blame."
+            problem = f"{self._url} is down with {run.source.branch} too, so the change is not to blame."
             raise Failure("transient", f"{problem}\n{trouble}", retry_after=DOWN_SECONDS)
         if trouble := self._deploy(run.head):
-            raise Broken(
-                Check(command=f"deploy {self._branch}", verdict="failed", output=trouble, exit_code=1)
-            )
+            command = f"deploy to {self._url}"
+            raise Broken(Check(command=command, verdict="failed", output=trouble, exit_code=1))
 
     @contextmanager
     def fresh(self) -> Iterator[Application]:
@@ -106,7 +107,7 @@ class Deployed:
         self._live, self._url = self._serving(commit), self._address()
         if any(each.state != "live" for each in self._live):
             raise Failure("transient", f"{self._url} changed again as soon as {commit[:12]} was deployed.")
-        problem = self._unhealthy()
+        problem = self._unhealthy(commit)
         return problem and self._shown(f"{problem}\n{self._log()}".strip())
 
     def _await(self, promotion: PromotionRow) -> Rollout:
@@ -130,9 +131,9 @@ class Deployed:
         rollout = Rollout("live", "")
         if self._name:
             rollout = self._deployments.look(promotion.sha, History.model_validate_json(promotion.history))
-        return (
-            self._ecs.look(promotion.sha, promotion.at) if self._ecs and rollout.state == "live" else rollout
-        )
+        if self._ecs and rollout.state == "live":
+            return self._ecs.look(promotion.sha, promotion.at)
+        return rollout
 
     def _serving(self, commit: str) -> list[Rollout]:
         gitlab = [self._deployments.current(commit)] if self._name else []
@@ -144,9 +145,7 @@ class Deployed:
         reported = self._deployments.address()
         if (url := address_from(self._pattern, reported)) is None:
             problem = f"GitLab's address for {self._name}, {reported!r}, does not fit {self._pattern}."
-            raise Failure(
-                "configuration", f"{problem} Correct the job's environment:url, or the setting url."
-            )
+            raise Failure("configuration", f"{problem} Correct the job's environment:url, or the setting.")
         return url
 
     def _require_turn(self) -> None:
@@ -156,33 +155,31 @@ class Deployed:
     def _require_unchanged(self) -> None:
         """Even a new deployment of the same commit restarts the application under the test."""
         self._require_turn()
-        if changed := [
-            each.detail for each in self._serving(self._context.run.head) if each not in self._live
-        ]:
+        serving = self._serving(self._context.run.head)
+        if changed := [each.detail for each in serving if each not in self._live]:
             raise Failure("transient", f"{self._url} changed during the test, which is void: {changed[0]}.")
 
     def _require_healthy(self) -> None:
-        if problem := self._unhealthy():
+        if problem := self._unhealthy(self._context.run.head):
             raise Failure("transient", f"The environment went down during the test, which is void. {problem}")
 
-    def _unhealthy(self) -> str | None:
+    def _unhealthy(self, commit: str) -> str | None:
         run = self._context.run
         assert run.config.uat is not None
-        url, deadline = self._url + run.config.uat.health, time.monotonic() + run.policy.startup_seconds
-        while problem := _probe(url):
+        health, version = self._url + run.config.uat.health, self._settings.version_path
+        deadline = time.monotonic() + run.policy.startup_seconds
+        while problem := probe(health) or (version and probe(self._url + version, commit[:SHORTEST_COMMIT])):
             if time.monotonic() > deadline:
-                return f"GET {url} {problem}, for {run.policy.startup_seconds:.0f} s."
+                return f"{problem}, for {run.policy.startup_seconds:.0f} s."
             self._context.stop.sleep(min(_GLANCE_SECONDS, run.policy.startup_seconds / 10))
         return None
 
     def _reset(self) -> None:
         run, settings = self._context.run, self._settings
         variables = {"UAT_URL": self._url, "UAT_COMMIT": run.head, "UAT_RUN": run.id}
-        secrets = {name: value.get_secret_value() for name, value in settings.reset_secrets.items()}
         # Names in DARKFACTORY_ variables arrive in lower case.
-        secrets = {name.upper(): value for name, value in secrets.items()} | password_variables(
-            self._passwords
-        )
+        secrets = {name.upper(): value.get_secret_value() for name, value in settings.reset_secrets.items()}
+        secrets |= password_variables(self._passwords)
         if self._ecs and isinstance(settings, AwsSettings):
             variables |= dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), settings.region)
             secrets |= {name.upper(): value for name, value in self._ecs.credentials().items()}
@@ -198,16 +195,12 @@ class Deployed:
 def _check_means(context: Context) -> None:
     run, action = context.run, context.step.action
     if not run.source.on_gitlab:
-        problem = (
-            f"{run.source.name} has a deployed environment, but is not a project on the factory's GitLab."
-        )
+        problem = f"{run.source.name} has a deployed environment, but is not a GitLab project."
         raise Failure("configuration", f"{problem} Take it out of that environment's repositories.")
     for key in action.scenarios if isinstance(action, Replay) else ():
         if any(step.do == "run" for step in run.scripts[key].script.steps):
-            problem = (
-                f"The script for {key} has `run` steps, and no command can run in a deployed environment."
-            )
-            raise Failure("configuration", f"{problem} Give {run.source.name} a local one.")
+            problem = f"The script for {key} has `run` steps, which a deployed environment cannot take."
+            raise Failure("configuration", f"{problem} Test {run.source.name} in a local one.")
 
 
 def _passwords(context: Context, settings: RemoteSettings) -> dict[str, str]:
@@ -222,14 +215,3 @@ def _passwords(context: Context, settings: RemoteSettings) -> dict[str, str]:
         fix = "Create each account there, and add it to the environment's passwords."
         raise Failure("configuration", f"The environment has no password for {', '.join(missing)}. {fix}")
     return {actor: held[plain(actor)].get_secret_value() for actor in actors}
-
-
-def _probe(url: str) -> str | None:
-    try:
-        with requests.get(url, timeout=10, allow_redirects=False, stream=True) as response:
-            return None if response.ok else f"answered {response.status_code}"
-    except requests.RequestException as error:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            fix = "Renew it, or name its certificate authority in REQUESTS_CA_BUNDLE."
-            raise Failure("configuration", f"The certificate of {url} is not trusted. {fix}") from None
-        return f"got no answer ({type(error).__name__})"

@@ -4,7 +4,7 @@ import time
 
 from darkfactory.actions.context import Context
 from darkfactory.adapters.forge.outcomes import Moved
-from darkfactory.adapters.gitlab.deployments import Deployments, History
+from darkfactory.adapters.gitlab.deployments import Deployments
 from darkfactory.core.errors import Failure
 from darkfactory.ledger.promotions import note_promotion, promotions
 from darkfactory.ledger.tables import PromotionRow
@@ -19,14 +19,11 @@ def promote(
     known = {row.sha: row for row in promotions(context.lease.database, **place)}
     _refuse_working_branch(context, branch)
     if tip == commit:
-        return known.get(commit) or PromotionRow(
-            **place, sha=commit, at=0, history=History().model_dump_json()
-        )
+        return known.get(commit) or PromotionRow(**place, sha=commit, at=0, history="{}")
     if tip and tip not in known and not _is_kept_elsewhere(context, tip, commit):
-        problem = (
-            f"{branch} is at {tip[:12]}, with work that is neither the factory's nor in {run.source.branch}."
-        )
-        fix = f"Merge that work or keep it on another branch, then delete {branch} or reset it to {run.source.branch}."
+        base = run.source.branch
+        problem = f"{branch} is at {tip[:12]}, with work that is neither the factory's nor in {base}."
+        fix = f"Merge that work or keep it on another branch, then delete {branch} or reset it to {base}."
         raise Failure("configuration", f"{problem} Promoting would overwrite it. {fix}")
     history = deployments.history(commit).model_dump_json()
     row = PromotionRow(**place, sha=commit, at=time.time(), owner=run.id if per_run else "", history=history)

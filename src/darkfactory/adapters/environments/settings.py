@@ -15,7 +15,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Source
 
 _WEB_ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(?P<path>/[^\s?#@]*)?")
-_SHORTEST_COMMIT = 7
+SHORTEST_COMMIT = 7
 
 
 def _fields(template: str) -> set[str]:
@@ -69,6 +69,8 @@ class RemoteSettings(_Common):
     """The branch that is deployed. With {run}, each run has a review app of its own."""
     gitlab_environment: Annotated[str, _using("run", "branch", "slug")] = "uat"
     """The environment's name in .gitlab-ci.yml. May use {run}, {branch} and {slug}."""
+    version_path: Annotated[str, Field(pattern=r"^(/[!-~]*)?$")] = ""
+    """A path whose answer names the commit that is running, if the application has one."""
     passwords: Secrets = Field(default_factory=dict)
     """By actor, for the accounts that exist there."""
     reset: Passable = ""
@@ -134,8 +136,8 @@ class AwsSettings(RemoteSettings):
     @field_validator("image_tag")
     @classmethod
     def _names_the_commit(cls, tag: str) -> str:
-        if "\0" * _SHORTEST_COMMIT not in tag.format(commit="\0" * 40):
-            raise ValueError(f"must hold {{commit}}, or at least its first {_SHORTEST_COMMIT} characters")
+        if "\0" * SHORTEST_COMMIT not in tag.format(commit="\0" * 40):
+            raise ValueError(f"must hold {{commit}}, or at least its first {SHORTEST_COMMIT} characters")
         return tag
 
 
