@@ -108,9 +108,9 @@ def test_a_test_is_void_if_the_environment_changed_under_it(site):
 
 def test_the_application_is_believed_over_gitlab_about_which_commit_it_is(site):
     run = Visitor(site, version_path="/version")
-    with pytest.raises(Failure, match=f"/version does not name {run.head[:7]}"), run.open() as place:
-        with place.fresh("clean"):
-            site.commit = run.base
+    voided = pytest.raises(Failure, match=f"/version does not name {run.head[:7]}")
+    with voided, run.open() as place, place.fresh("clean"):
+        site.commit = run.base
 
 
 def test_a_deployment_that_never_comes_is_no_pass(site):
