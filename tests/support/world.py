@@ -34,7 +34,7 @@ class World:
         self.home = Home(folder / "home")
         self.policy, self.sandbox = Policy(), SandboxSettings()
         self.repo = self.id = None
-        self.shown = []
+        self.shown, self.environments = [], {}
 
     def start(self, files=None, *, policy=None, request="Greet people by name", repos=None, **submission):
         """`files` change the sample repository, which the first run makes; None leaves one out."""
@@ -50,7 +50,9 @@ class World:
     def settle(self):
         """Drive the run, as a new process would, until it ends or must wait."""
         host = Host(self.shown.append, lambda fact: self.shown.append(narrate(fact)))
-        operator = Operator(self.policy, self.sandbox, self.server.access, self.home.gitlab)
+        operator = Operator(
+            self.policy, self.sandbox, self.server.access, self.home.gitlab, self.environments
+        )
         driver = Driver(self.home, acquire(self.home.ledger.database, self.id), operator, host)
         driver.drive(driver.work_through)
         return self.run

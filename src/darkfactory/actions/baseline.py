@@ -15,7 +15,8 @@ from darkfactory.core.facts import Baselined, Check
 def baseline_key(context: Context) -> str:
     """Runs that share this have the same baseline."""
     run = context.run
-    return digest(run.source.repo, run.source.commit, run.config, toolchain(context.operator))
+    tools = toolchain(context.operator)
+    return digest(run.source.repo, run.source.commit, run.config, tools, _is_deployed(context))
 
 
 def run_baseline(context: Context, action: RunBaseline) -> Baselined:
@@ -25,7 +26,15 @@ def run_baseline(context: Context, action: RunBaseline) -> Baselined:
         checks = tuple(second_chance(workspace, action.commit, check) for check in found.checks)
     except Broken as broken:
         return Baselined(broken=broken.check)
-    return found.model_copy(update={"checks": checks})
+    uat, application = context.run.config.uat, found.application
+    # An application that is tested where it is deployed need not start here, and then nothing is amiss.
+    if _is_deployed(context) and not (uat and uat.start and application and application.verdict == "passed"):
+        application = None
+    return found.model_copy(update={"checks": checks, "application": application})
+
+
+def _is_deployed(context: Context) -> bool:
+    return context.operator.environment_of(context.run.source).kind != "local"
 
 
 def survey(workspace: Workspace, commit: str, commands: Sequence[str]) -> Baselined:

@@ -21,6 +21,7 @@ from darkfactory.adapters.environments.settings import (
 from darkfactory.adapters.gitlab.deployments import Deployments, History
 from darkfactory.adapters.gitlab.pace import stoppable
 from darkfactory.core.actions import Replay
+from darkfactory.core.config import variable_name
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
@@ -205,13 +206,10 @@ def _check_means(context: Context) -> None:
 
 def _passwords(context: Context, settings: RemoteSettings) -> dict[str, str]:
     """Under the names that the repository gives its actors. Other accounts are not offered to the tester."""
-
-    def plain(name: str) -> str:
-        return name.lower().replace("-", "_")
-
     uat = context.run.config.uat
-    actors, held = uat.actors if uat else (), {plain(name): word for name, word in settings.passwords.items()}
-    if missing := [actor for actor in actors if plain(actor) not in held]:
+    actors = uat.actors if uat else ()
+    held = {variable_name(name): word for name, word in settings.passwords.items()}
+    if missing := [actor for actor in actors if variable_name(actor) not in held]:
         fix = "Create each account there, and add it to the environment's passwords."
         raise Failure("configuration", f"The environment has no password for {', '.join(missing)}. {fix}")
-    return {actor: held[plain(actor)].get_secret_value() for actor in actors}
+    return {actor: held[variable_name(actor)].get_secret_value() for actor in actors}

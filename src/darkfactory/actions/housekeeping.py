@@ -13,6 +13,7 @@ from darkfactory.adapters.git.tree import remove
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Decided
 from darkfactory.core.snapshot import Snapshot
+from darkfactory.ledger.promotions import promotions
 
 UNUSED_DAYS = 14
 REFUSED_PUSH_SECONDS = 600
@@ -29,6 +30,7 @@ def tidy(home: Home, run: Snapshot) -> None:
     remove(home.work(run.id))
     try:
         _withdraw_merged(home, run)
+        _end_review_apps(home, run)
         sign_off(home, run)
     except Failure:
         # The token may be revoked, or the project gone, for good.
@@ -47,6 +49,12 @@ def _withdraw_merged(home: Home, run: Snapshot) -> None:
         spared.add(run.ref())  # it may hold work that did not land
     for ref in run.published.keys() - spared:
         home.forge(run.source.repo).withdraw(ref, run.published[ref])
+
+
+def _end_review_apps(home: Home, run: Snapshot) -> None:
+    """GitLab stops a review app when its branch is deleted."""
+    for promoted in promotions(home.ledger.database, owner=run.id):
+        home.forge(promoted.repo).withdraw(promoted.branch, promoted.sha)
 
 
 def notice_clear_way(home: Home, run: Snapshot) -> None:
