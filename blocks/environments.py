@@ -12,6 +12,7 @@ from darkfactory.adapters.environments.settings import (
     EnvironmentSettings,
     LocalSettings,
     PipelineSettings,
+    RemoteSettings,
 )
 from darkfactory.blocks.documents import EDITABLE, contract_from
 
@@ -22,8 +23,8 @@ class _Form:
         schema = handler(core)
         own = handler.resolve_ref_schema(schema)
         own["properties"].pop("kind", None)  # the block's type says it
-        # Each secret here is a dictionary, whose values Prefect hides only under a wildcard.
-        own["secret_fields"] = [f"{name.removesuffix('.*')}.*" for name in own["secret_fields"]]
+        # Prefect does not find the secrets in these dictionaries, and hides them only under a wildcard.
+        own["secret_fields"] = [f"{name}.*" for name in RemoteSettings.SECRETS if name in own["properties"]]
         return schema
 
 

@@ -55,7 +55,7 @@ class Context:
 
     @property
     def masker(self) -> Masker:
-        return Masker([*self.operator.model.secrets(), *self.operator.gitlab.secrets(), *ledger_passwords()])
+        return Masker([*self.operator.secrets(), *ledger_passwords()])
 
     def conversation(self, job: Job, subject: str = "", task: TaskState | None = None) -> Conversation:
         policy = self.run.policy

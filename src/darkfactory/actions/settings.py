@@ -1,6 +1,8 @@
 """The operator's settings, and the folder in which the factory keeps everything."""
 
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,7 @@ from platformdirs import user_data_path
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from darkfactory.adapters.environments.settings import EnvironmentSettings, chosen_for
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.gitlab.access import GitLabAccess
@@ -19,13 +22,16 @@ from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.core.contract import explain
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import GITLAB
+from darkfactory.core.facts import GITLAB, Source
 from darkfactory.core.policy import Policy
 
 if TYPE_CHECKING:
     from darkfactory.adapters.gitlab.client import Client
     from darkfactory.adapters.gitlab.forge import GitLabForge
     from darkfactory.ledger.runs import Ledger
+
+_KIND = re.compile(r"^(environments\.[^.:]+)\.(local|pipeline|aws)\b", re.MULTILINE)
+"""Pydantic puts an environment's kind into the place of an error, where no variable has it."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,14 @@ class Operator:
     sandbox: SandboxSettings
     model: ModelAccess
     gitlab: GitLabAccess = field(default_factory=GitLabAccess)
+    environments: Mapping[str, EnvironmentSettings] = field(default_factory=dict)
+
+    def environment_of(self, source: Source) -> EnvironmentSettings:
+        return chosen_for(source, self.environments)
+
+    def secrets(self) -> list[str]:
+        holders = (self.model, self.gitlab, *self.environments.values())
+        return [secret for holder in holders for secret in holder.secrets()]
 
 
 class _Environment(BaseSettings):
@@ -43,13 +57,14 @@ class _Environment(BaseSettings):
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     model: ModelAccess = Field(default_factory=ModelAccess)
     gitlab: GitLabAccess = Field(default_factory=GitLabAccess)
+    environments: dict[str, EnvironmentSettings] = Field(default_factory=dict)
 
 
 def operator_from_environment() -> Operator:
     try:
         found = _Environment()
     except ValidationError as error:
-        lines = (line.partition(": ") for line in explain(error).splitlines())
+        lines = (line.partition(": ") for line in _KIND.sub(r"\1", explain(error)).splitlines())
         wrong = [f"DARKFACTORY_{place.replace('.', '__').upper()}: {problem}" for place, _, problem in lines]
         raise InputError("\n".join(["A setting is wrong. Correct it, or unset it.", *wrong])) from None
     except SettingsError as error:
@@ -59,7 +74,7 @@ def operator_from_environment() -> Operator:
     if model.provider == "anthropic":
         model = ModelAccess.from_environment().model_copy(update=model.model_dump(exclude_none=True))
     gitlab = GitLabAccess.from_environment().model_copy(update=found.gitlab.model_dump(exclude_none=True))
-    return Operator(found.policy, found.sandbox, model, gitlab)
+    return Operator(found.policy, found.sandbox, model, gitlab, found.environments)
 
 
 def _store(variable: str) -> Objects | None:

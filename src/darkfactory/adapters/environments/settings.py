@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from string import Formatter
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_validator, model_validator
@@ -63,6 +63,8 @@ class LocalSettings(_Common):
 
 
 class RemoteSettings(_Common):
+    SECRETS: ClassVar = ("passwords", "reset_secrets")
+
     url: Annotated[Text, _using("run", "slug")]
     """The application's address. May use {run} and {slug}. A * in the host is filled in by GitLab."""
     branch: Annotated[Text, _using("run")] = "uat"
@@ -107,7 +109,7 @@ class RemoteSettings(_Common):
         return "run" in _fields(self.branch)
 
     def secrets(self) -> list[str]:
-        return [each.get_secret_value() for each in (*self.passwords.values(), *self.reset_secrets.values())]
+        return [each.get_secret_value() for name in self.SECRETS for each in getattr(self, name).values()]
 
     def filled(self, template: str, run_id: str) -> str:
         branch = self.branch.format(run=run_id)
