@@ -39,7 +39,7 @@ def test_check_tries_the_uncommitted_files_and_changes_nothing(darkfactory, worl
     phases = ["setup", "build", "check", "seed", "start", "page"]
     assert result["ok"] and [step["phase"] for step in result["steps"]] == phases
     assert contents(repo) == before and not world.server.requests
-    assert not list(world.home.path.glob("check-*"))
+    assert not list(world.home.setups.glob("check-*"))
 
     git(repo, "checkout", "index.html")
     again = darkfactory("check", cwd=repo, code=1).stdout

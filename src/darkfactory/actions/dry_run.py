@@ -165,7 +165,9 @@ def _require_supported(clone: Clone, commit: str) -> None:
 
 @contextmanager
 def _scratch(home: Home) -> Iterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="check-", dir=home.path))
+    """Among the stored setups, which are pruned, in case this process is killed."""
+    home.setups.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="check-", dir=home.setups))
     try:
         yield folder
     finally:

@@ -10,18 +10,20 @@ def take_all_checks(run: Snapshot, fact: facts.CheckedAll) -> None:
     """A failure opens a task that starts out rejected, so that it is mended or waived like any other."""
     if fact.head != run.head or run.active:
         return
+    last, earlier = run.integrated[-1][1], sum(task.key.startswith("check-fix") for task in run.tasks)
+    assert last.gate
+    # The same files, so these results complete the last task's own.
+    gate = last.gate.model_copy(update={"checks": (*last.gate.checks, *fact.checks), "skipped": ()})
     if not fact.faults:
-        run.fully_checked = fact.head
+        last.gate = gate
         return
-    gate, earlier = run.integrated[-1][1].gate, sum(task.key.startswith("check-fix") for task in run.tasks)
-    assert gate
     goal = "The finished change fails checks that its tasks did not run."
     failed = [check.command for check in fact.checks if check.verdict == "failed"]
     verify = tuple(command for command in failed if command in run.config.checks)
     fix = Task(key="check-fix", title="Make the remaining checks pass", goal=goal, criteria=(), verify=verify)
     task = add_task(run, fix, "revision")
     start_next_task(run)
-    found = {"task": task.key, "faults": fact.faults, "checks": fact.checks, "skipped": ()}
+    found = {"task": task.key, "faults": fact.faults}
     rejected = gate.model_copy(update=found | {"weakened": (), "protected": {}, "size": "no change"})
     task.attempts.append(Attempt(run.head, "merge", Work(summary=task.task.title), rejected))
     if earlier >= run.policy.uat_fixes:

@@ -18,11 +18,12 @@ _DESCRIPTIONS = ("LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*", "README*", ".
 _DEPENDENCIES = ("*venv/", "node_modules/", "*.egg-info/", "__pycache__/", ".yarn/", ".pnp.*", *MANIFESTS)
 
 _INSTALLER = re.compile(
-    r"""(?: [\w.~/-]*/ )?
+    r"""cd \ \w[\w./-]*
+    | (?: [\w.~/-]*/ | corepack \  | npx \ --yes \ (?= yarn@1 \  ) )?
     (?: python[\d.]* \ -m \ (?: venv | pip \ install ) | pip[\d.]* \ install
       | uv \ (?: sync | lock | add | remove | venv | pip \ install )
       | (?: poetry | pdm | pipenv ) \ (?: install | lock | sync | add | remove )
-      | (?: npm | pnpm | yarn | bun ) \ (?: ci | install | add | remove | uninstall )
+      | (?: npm | pnpm | yarn (?: @1 )? | bun ) \ (?: ci | install | add | remove | uninstall )
       | (?: bundle | composer ) \ (?: install | lock | add | require )
       | go \ mod \ (?: download | tidy ) | cargo \ (?: fetch | add ) )
     (?: \ +(?: [\w.,=~@/\[\]+^-]+ | "[\w.,=<>~!@/\[\]+^ -]+" | '[\w.,=<>~!@/\[\]+^ -]+' ) )*""",
@@ -39,7 +40,7 @@ _COPIES_PROJECT = re.compile(r"pip[\d.]* install.*(?<!-e)(?<!--editable) ['\"]?\
 
 
 def is_plain_install(command: str) -> bool:
-    """True for a package manager's own commands, with no address and no other program."""
+    """True for a package manager's own commands, in any folder, with no address and no other program."""
     parts = [part.strip() for part in command.split("&&")]
     return all(_INSTALLER.fullmatch(part) and not _OTHER_INDEX.search(part) for part in parts)
 

@@ -188,8 +188,6 @@ class Snapshot:
     evidence: dict[str, Acceptance] = field(default_factory=dict)
     uat_extensions: int = 0
 
-    fully_checked: str = ""
-    """The last head that passed the checks which its own task skipped."""
     observations: int = 0
     base_current: bool = False
     base_wanted: bool = False

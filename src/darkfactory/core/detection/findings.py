@@ -58,6 +58,8 @@ class Part:
     """One project of the repository. Its commands are for its own folder."""
 
     files: Files
+    tools: list[str] = field(default_factory=list)
+    """Installs its package manager, where the sandbox has none."""
     setup: list[str] = field(default_factory=list)
     build: list[str] = field(default_factory=list)
     late_build: list[str] = field(default_factory=list)
@@ -82,8 +84,8 @@ class Guess:
 
     @property
     def commented(self) -> str:
-        values = {"setup": [], "build": [], "checks": []}
-        values |= self.config.model_dump(mode="json", exclude_defaults=True)  # type: ignore[arg-type]
+        values: dict[str, Any] = {"setup": [], "build": [], "checks": []}
+        values |= self.config.model_dump(mode="json", exclude_defaults=True)
         examples = [example for name, example in _EXAMPLES.items() if name not in values]
         return "\n\n".join([_HEADING, toml_text(values, _COMMENTS), *examples]) + "\n"
 

@@ -22,11 +22,15 @@ _OTHERS = {
 
 def guess_config(files: Files, installed: Callable[[str], bool]) -> Guess:
     """`installed` says whether the sandbox has a program."""
+    files = Files({path for path in files.every if path.isprintable()}, files.read)
     parts = _parts(files, installed)
     services, env = backing(files, {name for part in parts for name in part.packages})
     uat, ports = _application(parts)
     config = Config(
-        setup=tuple(part.files.here(command) for part in parts for command in part.setup),
+        setup=(
+            *dict.fromkeys(command for part in parts for command in part.tools),
+            *(part.files.here(command) for part in parts for command in part.setup),
+        ),
         build=(
             *(part.files.here(command) for part in parts for command in part.build),
             *(part.files.here(command) for part in parts for command in part.late_build),

@@ -40,10 +40,11 @@ def detect(files: Files, installed: Callable[[str], bool]) -> Part | None:
     )
     pytest = tested and (not manage or ("pytest-django" in part.packages and configured))
     if files.has("uv.lock"):
-        part.setup = _uv(files, installed("uv"), add_pytest=pytest and "pytest" not in part.packages)
+        uv, part.tools = _tool("uv", installed("uv"))
+        part.setup = _uv(files, uv, add_pytest=pytest and "pytest" not in part.packages)
     elif files.has("poetry.lock"):
-        poetry, first = _tool("poetry", installed("poetry"))
-        part.setup = [*first, _VENV, f"{poetry} install{' --no-root' * bool(manage)}"]
+        poetry, part.tools = _tool("poetry", installed("poetry"))
+        part.setup = [_VENV, f"{poetry} install{' --no-root' * bool(manage)}"]
     elif packages := [
         *(f"-r {shlex.quote(name)}" for name in requirements),
         *_own(files),
@@ -81,7 +82,9 @@ def _own(files: Files) -> list[str]:
     # The first is the leanest that should hold the tests' needs.
     project = f"-e '.[{extras[0]}]'" if (extras := _extras(files)) else "-e ."
     groups = files.table("pyproject.toml", "dependency-groups")
-    group = next((groups[name] for name in _FOR_TESTS if isinstance(groups.get(name), list)), [])
+    group: list[object] = next(
+        (groups[name] for name in _FOR_TESTS if isinstance(groups.get(name), list)), []
+    )
     return [project, *(shlex.quote(name) for name in group if isinstance(name, str) and name.isprintable())]
 
 
@@ -92,8 +95,7 @@ def _tool(name: str, installed: bool) -> tuple[str, list[str]]:
     return f"~/{name}/bin/{name}", [f"python3 -m venv ~/{name}", f"~/{name}/bin/pip install {name}"]
 
 
-def _uv(files: Files, installed: bool, *, add_pytest: bool) -> list[str]:
-    uv, first = _tool("uv", installed)
+def _uv(files: Files, uv: str, *, add_pytest: bool) -> list[str]:
     groups = [
         name
         for name in _FOR_TESTS
@@ -101,7 +103,6 @@ def _uv(files: Files, installed: bool, *, add_pytest: bool) -> list[str]:
     ]
     options = [*(f"--extra {name}" for name in _extras(files)), *(f"--group {name}" for name in groups)]
     return [
-        *first,
         " ".join([f"{uv} sync --frozen", *options]),
         *([f"{uv} pip install pytest"] if add_pytest else []),
     ]

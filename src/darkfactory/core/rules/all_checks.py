@@ -6,4 +6,4 @@ from darkfactory.core.snapshot import Snapshot
 
 def all_checks(run: Snapshot) -> list[Action]:
     skipped = [name for _, last in run.integrated[-1:] if last.gate for name in last.gate.skipped]
-    return [CheckAll(run.head, tuple(skipped))] if skipped and run.fully_checked != run.head else []
+    return [CheckAll(run.head, tuple(skipped))] if skipped else []
