@@ -45,7 +45,7 @@ class PolicyBlock(Block, Policy):
     _block_type_name = "Dark Factory Policy"
 
 
-class SandboxBlock(Block, SandboxSettings):
+class SandboxBlock(_PlainFields, Block, SandboxSettings):
     """How Dark Factory runs repository code. Name it "default"."""
 
     model_config = EDITABLE

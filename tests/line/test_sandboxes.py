@@ -33,7 +33,7 @@ def test_on_sandbox_runtime_each_folder_is_set_up_once_and_from_a_private_regist
     assert len(registry.requests) == len(places) == len(set(places)) > 1
 
 
-def test_a_registrys_login_that_is_refused_is_explained(world, cast):
+def test_a_registrys_login_is_masked_and_a_refused_one_is_explained(world, cast):
     with registry_server() as registry:
         world.sandbox = SandboxSettings(registries=registry.logins.replace("567890", "expired"))
         files = {"notes.txt": f"{PASSWORD} {BASIC}", "setup.sh": "true"}
@@ -42,6 +42,7 @@ def test_a_registrys_login_that_is_refused_is_explained(world, cast):
         cast.will("coder", [shell("cat notes.txt"), *writes, call("run_setup")], submit({"setup.sh": ":"}))
         begin(world, files).until("merge")
 
+    assert "[masked] [masked]" in told(cast, "coder")
     assert "answered 401: the operator can check its login" in told(cast, "coder")
 
 

@@ -46,7 +46,7 @@ class Operator:
         return chosen_for(source, self.environments)
 
     def secrets(self) -> list[str]:
-        holders = (self.model, self.gitlab, *self.environments.values())
+        holders = (self.model, self.gitlab, self.sandbox, *self.environments.values())
         return [secret for holder in holders for secret in holder.secrets()]
 
 
