@@ -10,7 +10,7 @@ from darkfactory.actions.settings import Home
 from darkfactory.actions.verifying import verify
 from darkfactory.adapters.objects import open_objects
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Failed, Started
+from darkfactory.core.facts import Failed, Started, Tidied
 from tests.cli.command import Command
 from tests.support import aws
 from tests.support.meddling import begin, published, when
@@ -34,6 +34,7 @@ def test_a_required_export_holds_back_the_effect_until_its_receipt_is_stored(wor
     assert list(export_backlog(home)) == []
     tidy(home, world.run)
     assert home.ledger.row(world.id).tidied
+    assert world.run.events[-1].fact == Tidied(outcome="done")
 
     darkfactory = Command(world)
     assert "is sound" in darkfactory("verify", world.id[:4]).stdout

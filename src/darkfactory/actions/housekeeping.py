@@ -11,7 +11,7 @@ from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.tree import remove
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import Decided
+from darkfactory.core.facts import Decided, Tidied
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.ledger.promotions import promotions
 
@@ -28,6 +28,7 @@ def tidy(home: Home, run: Snapshot) -> None:
         if task.base and task.state != "merged":
             save_work(home, run, task)
     remove(home.work(run.id))
+    tidied = Tidied(outcome="done")
     try:
         _withdraw_merged(home, run)
         _end_review_apps(home, run)
@@ -36,6 +37,9 @@ def tidy(home: Home, run: Snapshot) -> None:
         # The token may be revoked, or the project gone, for good.
         if time.time() < run.events[-1].at + SIGN_OFF_DAYS * 86_400:
             raise
+        tidied = Tidied(outcome="given_up")
+    if not isinstance(run.events[-1].fact, Tidied):
+        home.ledger.append(run.id, tidied)
     home.ledger.change(run.id, tidied=True)
     home.ledger.forget(run.id)
 

@@ -357,6 +357,13 @@ class Landing(Contract):
     """Who merged it, if that was done in GitLab."""
 
 
+class Tidied(Contract):
+    """After the end: unmerged work is saved, and the run's branches and merge requests are cleared away."""
+
+    outcome: Literal["done", "given_up"]
+    """Given up if the forge refused for days, so that some may be left."""
+
+
 class Asked(Contract):
     id: str
     topic: Topic
@@ -402,7 +409,7 @@ Fact = (
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
     | PipelineRan | Posted | Shifted | Intruded | Untestable
-    | CreditRestored | CheckedAll
+    | CreditRestored | Tidied | CheckedAll
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 
