@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test defects ledger-fixture lint setup pin bench bench-quality gitlab-requests
+.PHONY: demo test simulate defects ledger-fixture lint setup pin bench bench-quality gitlab-requests
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -29,6 +29,9 @@ bench-quality: setup
 
 gitlab-requests: setup
 	@$(BIN)/python -m tests.hosted.measure_requests
+
+simulate: setup
+	$(BIN)/python -m tests.simulation
 
 setup:
 	@sh scripts/setup.sh

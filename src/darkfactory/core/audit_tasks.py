@@ -65,18 +65,20 @@ class TaskBook:
         """The unfinished ones, the active one first."""
         self._authorised: set[tuple[str, str]] = set()
         self._final_pipeline: str | None = None
+        self._checks_owed = False
 
     def drop_unfinished(self) -> None:
         self._line = [task for task in self._line if task.kind == "update"]
 
     def complete_at(self, head: str) -> Iterator[Breach]:
         for task in self._line:
-            if not task.ruled_on:
-                yield 10, f"The task {task.key} is not finished."
+            yield 10, f"The task {task.key} is not finished."
+        if self._checks_owed:
+            yield 8, "Some checks have not run on the integration head."
         if self._head not in (None, head):
             yield 10, f"{head[:12]} is not the integration head."
         if self.on_gitlab and self._final_pipeline != head:
-            yield 8, "The final pipeline has no result."
+            yield 8, "The final pipeline has not passed."
 
     def take(
         self, fact: facts.Fact, asking: facts.Asked | None, policy: Policy, *, late: bool
@@ -94,7 +96,13 @@ class TaskBook:
                 update = self._open("base-update", "update")
                 update.commits += [] if fact.conflicts else [_Commit(fact.merged, clean_merge=True)]
             case facts.PipelineRan(task=""):
-                self._take_final_pipeline(fact)
+                self._final_pipeline = None if fact.faults else fact.head
+                self._hold_against_head("ci-fix", "ci", fact)
+            case facts.CheckedAll():
+                self._checks_owed &= bool(fact.faults) or fact.head != self._head
+                self._hold_against_head("check-fix", "gate", fact)
+            case facts.Shelved() if self._line and self._line[0].key == fact.task and self._line[0].ruled_on:
+                del self._line[0]
             case facts.Asked(topic="task") if self._line:
                 yield from _charged_fairly(self._line[0], policy)
             case facts.Decided() if asking:
@@ -120,8 +128,6 @@ class TaskBook:
         self._line = [other for other in self._line if other is not task]
 
     def _in_turn(self, task: _Task) -> Iterator[Breach]:
-        while self._line and self._line[0].ruled_on and self._line[0] is not task:
-            del self._line[0]
         task.ruled_on = False
         if not self._line or self._line[0] is not task:
             yield (
@@ -129,13 +135,11 @@ class TaskBook:
                 f"{task.key} was worked on while {self._line[0].key if self._line else 'none'} was active.",
             )
 
-    def _take_final_pipeline(self, fact: facts.PipelineRan) -> None:
-        self._final_pipeline = fact.head
-        if fact.faults and fact.head == self._head and all(task.ruled_on for task in self._line):
+    def _hold_against_head(self, key: str, judge: str, fact: facts.PipelineRan | facts.CheckedAll) -> None:
+        if fact.faults and fact.head == self._head and not self._line:
             commit = _Commit(fact.head, clean_merge=True, verdicts={"gate": {}})
-            commit.judge("ci", [not fault.for_person for fault in fact.faults])
-            task = self._open("ci-fix", "ci")
-            task.commits.append(commit)
+            commit.judge(judge, [not fault.for_person for fault in fact.faults])
+            self._open(key, "ci").commits.append(commit)
 
     def _decide(self, decision: facts.Decided, asking: facts.Asked) -> Iterator[Breach]:
         if (asking.topic, decision.choice) == ("merge", "revise"):
@@ -149,7 +153,7 @@ class TaskBook:
             return
         task = self._line[0]
         task.retries += decision.choice == "retry" and asking.topic in ("task", "dispute")
-        task.ruled_on = asking.topic == "dispute" and bool(decision.waived)
+        task.ruled_on |= asking.topic == "dispute" and bool(decision.waived)
         for commit in (last for last in task.commits[-1:] if last.head == asking.subject):
             if (asking.topic, decision.choice) == ("task", "waive"):
                 commit.waived |= set(decision.waived)
@@ -193,11 +197,14 @@ class TaskBook:
         if fact.head != commit.head and not self.on_gitlab:
             yield 3, f"{task.key} merged {fact.head[:12]}, which is not its head."
         judges = ["gate", *(() if commit.clean_merge else _REVIEWS)]
-        judges += ["ci"] if self.on_gitlab and task.kind != "update" else []
+        judges += ["ci"] if self.on_gitlab and task.kind != "update" and not commit.clean_merge else []
         if missing := [judge for judge in judges if judge not in commit.verdicts]:
             yield 8, f"{task.key} merged with no verdict on its head from: {', '.join(missing)}."
         if standing := commit.objections():
             yield 3, f"{task.key} merged against {', '.join(standing)}."
+        if commit.clean_merge and "ci" in commit.verdicts:
+            self._final_pipeline = fact.head  # its failure was waived
+        self._checks_owed = bool(commit.gate and commit.gate.skipped)
         self._head, self.product = fact.head, commit.gate.product if commit.gate else self.product
         self._finish(task)
 
