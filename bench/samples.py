@@ -1,6 +1,7 @@
 """Generated code, repositories and specs of any size."""
 
-from tests.support.cast import SECTIONS
+from tests.support.cast import SECTIONS, call
+from tests.support.job import Job
 
 
 def module(noun: str, lines: int) -> str:
@@ -17,8 +18,8 @@ def tree(files: int) -> dict[str, str]:
     return {f"src/p{n // 625}/m{n // 25 % 25}/item{n}.py": module(f"item{n}", 50) for n in range(files)}
 
 
-def with_criteria(spec: str, count: int) -> str:
-    """The sample spec, or one made from it, with that many requirements and criteria."""
+def with_criteria(job: Job, count: int) -> Job:
+    """Give its spec that many requirements and criteria, with a scenario for every ten."""
     numbers = range(1, count + 1)
     lines = {
         "Functional Requirements": (f"- FR-{n}: Visitors from region {n} are greeted." for n in numbers),
@@ -27,5 +28,12 @@ def with_criteria(spec: str, count: int) -> str:
         ),
     }
     for name, items in lines.items():
-        spec = spec.replace(SECTIONS[name], "\n".join(items))
-    return spec
+        job.spec = job.spec.replace(SECTIONS[name], "\n".join(items))
+    # The tester sees only its scenario, so that must say whose it is.
+    story = {"kind": "regression", "given": job.label, "when": "I visit", "then": "I am greeted"}
+    scenarios = [
+        story | {"key": f"s{at}", "criteria": [f"AC-{n}" for n in numbers[at : at + 10]]}
+        for at in range(0, count, 10)
+    ]
+    job.cast.will("scenario_writer", [call("submit_scenarios", scenarios=scenarios)])
+    return job

@@ -44,10 +44,22 @@ def create(client: SyncPrefectClient, run: Snapshot, state: State[Any], key: str
 
 
 def read(client: SyncPrefectClient, ids: list[UUID]) -> list[FlowRun]:
-    pages = (filters.FlowRunFilterId(any_=ids[at : at + _PAGE]) for at in range(0, len(ids), _PAGE))
-    return [
-        run for page in pages for run in client.read_flow_runs(flow_run_filter=filters.FlowRunFilter(id=page))
-    ]
+    wanted = (filters.FlowRunFilter(id=filters.FlowRunFilterId(any_=page)) for page in _pages(ids))
+    return [run for each in wanted for run in client.read_flow_runs(flow_run_filter=each)]
+
+
+def surely_paused(client: SyncPrefectClient, ids: list[UUID]) -> set[UUID]:
+    """Those on pages where all are. Counting them costs far less than reading them."""
+    found: set[UUID] = set()
+    for page in _pages(ids):
+        paused = in_states([StateType.PAUSED]).model_copy(update={"id": filters.FlowRunFilterId(any_=page)})
+        if client.count_flow_runs(flow_run_filter=paused) == len(page):
+            found.update(page)
+    return found
+
+
+def _pages(ids: list[UUID]) -> list[list[UUID]]:
+    return [ids[at : at + _PAGE] for at in range(0, len(ids), _PAGE)]
 
 
 def in_states(types: list[StateType], parents: list[UUID] | None = None) -> filters.FlowRunFilter:

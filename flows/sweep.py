@@ -36,7 +36,15 @@ def sweep(home: Home) -> list[str]:
         if not (rows := home.ledger.untidied()):
             return []
         with get_client(sync_client=True) as client:
-            return _Sweep(client, home, rows).run()
+            return _Sweep(client, home, _in_question(client, rows)).run()
+
+
+def _in_question(client: SyncPrefectClient, rows: list[RunRow]) -> list[RunRow]:
+    """A run that was found behind its form needs no further look until the ledger or Prefect has news."""
+    settled = [row for row in rows if row.settled == row.version and row.due_at is None]
+    paused = flow_runs.surely_paused(client, [UUID(row.flow_run_id) for row in settled])
+    unchanged = {row.id for row in settled if UUID(row.flow_run_id) in paused}
+    return [row for row in rows if row.id not in unchanged]
 
 
 class _Sweep:
@@ -88,6 +96,8 @@ class _Sweep:
         elif run.asking:
             if _is_due(latest) or not (state and shows_form(state, run.asking)):
                 yield from self._wake(latest, run, flow_run)
+            elif row.settled != row.version and run.asking.topic != "landing":  # its way may clear unasked
+                home.ledger.change(row.id, settled=row.version)
         elif _is_due(latest) and row.id in self._turns:
             yield from self._wake(latest, run, flow_run)
         elif not (state and flow_runs.is_parked(state)):

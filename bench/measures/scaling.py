@@ -36,16 +36,7 @@ def _diff(lab: Lab, lines: int) -> Job:
 
 
 def _criteria(lab: Lab, count: int) -> Job:
-    """A scenario, played in Chromium, for every ten of them."""
-    job = lab.factory.job({"darkfactory.toml": SERVED})
-    job.spec = with_criteria(job.spec, count)
-    story = {"kind": "new", "given": "a region", "when": "I visit", "then": "I am greeted"}
-    scenarios = [
-        story | {"key": f"s{first}", "criteria": [f"AC-{first + n}" for n in range(10)]}
-        for first in range(1, count, 10)
-    ]
-    job.cast.will("scenario_writer", [call("submit_scenarios", scenarios=scenarios)])
-    return job
+    return with_criteria(lab.factory.job({"darkfactory.toml": SERVED}), count)
 
 
 INPUTS: dict[str, tuple[Callable[[Lab, int], Job], int]] = {

@@ -7,9 +7,10 @@ from bench.billing import bill, cents
 from bench.figures import Figure
 from bench.lab import SHORT, Lab, require
 from bench.peers import MINI, OPENHANDS, turn
-from bench.samples import module
+from bench.samples import module, with_criteria
 from darkfactory.adapters.model.request import encode
 from darkfactory.core.facts import Replayed
+from darkfactory.core.pricing import Usage
 from tests.support.cast import call, plan, review, submit, task
 from tests.support.repos import commit
 from tests.support.world import SERVED
@@ -23,14 +24,17 @@ def cost(lab: Lab) -> Iterator[Figure]:
     reference = OPENHANDS.name, size[OPENHANDS.name]
     yield Figure("Coder's system prompt and tools", size["ours"], "KB", reference, most=8)
 
-    price = {name: cents(bill(requests[: SHORT + 1])) for name, requests in sent.items()}
-    for peer, target in ((OPENHANDS, 0.5), (MINI, 1)):
-        yield Figure("Input cost of 50 steps", price["ours"], "cents", (peer.name, price[peer.name]), target)
-
+    bills = {name: bill(requests) for name, requests in sent.items()}
+    for count, peer, target in ((SHORT, OPENHANDS, 0.5), (SHORT, MINI, 1), (500, MINI, None)):
+        ours, theirs = (cents(bills[name][: count + 1]) for name in ("ours", peer.name))
+        yield Figure(f"Input cost of {count} steps", ours, "cents", (peer.name, theirs), target)
     for count in (SHORT, 500):
-        bills = [bill(sent[name][: count + 1]) for name in ("ours", MINI.name)]
-        ours, theirs = (100 * sum(u.cache_read for u in b) / sum(u.all_input for u in b) for b in bills)
+        ours, theirs = (_percent_read(bills[name][: count + 1]) for name in ("ours", MINI.name))
         yield Figure(f"Input read from cache, {count} steps", ours, "%", (MINI.name, theirs), least=90)
+
+
+def _percent_read(usages: list[Usage]) -> float:
+    return 100 * sum(each.cache_read for each in usages) / sum(each.all_input for each in usages)
 
 
 def rework(lab: Lab) -> Iterator[Figure]:
@@ -61,7 +65,7 @@ def rework(lab: Lab) -> Iterator[Figure]:
 
 
 def idle(lab: Lab) -> Iterator[Figure]:
-    job, waited = lab.factory.job({"darkfactory.toml": SERVED}).start(), 0
+    job, waited = with_criteria(lab.factory.job({"darkfactory.toml": SERVED}), 1).start(), 0
     for topic in ("spec", "merge"):
         job.suspended(topic)
         before = len(lab.exchanges(job))

@@ -5,6 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import delete, insert
+from sqlalchemy.exc import IntegrityError
 
 from darkfactory.actions.people import decide, direct
 from darkfactory.core.errors import InputError, OverBudget
@@ -12,6 +14,7 @@ from darkfactory.core.facts import Asked, Decided, Directed, Said, Shelved
 from darkfactory.core.pricing import Usage
 from darkfactory.ledger.conversations import Account, Conversation, Receipt
 from darkfactory.ledger.leases import acquire
+from darkfactory.ledger.tables import ReceiptRow
 from tests.support.ledgers import REQUESTED, RUN
 
 
@@ -45,6 +48,18 @@ def test_the_first_decision_wins_and_the_others_are_told_whose_it_was(ledger, ne
         assert ledger.events(RUN)[-1].fact == winner
         assert all(f"{winner.by} has already decided" in str(error) for error in told if error)
     assert len(ledger.events(RUN)) == 11
+
+
+def test_a_run_is_folded_once_for_each_fact_and_never_shows_one_that_was_rolled_back(ledger, new_home):
+    assert ledger.snapshot(RUN) is ledger.snapshot(RUN)
+    with ledger.database.writing() as connection:
+        connection.execute(insert(ReceiptRow), {"run_id": RUN, "number": 2, "body": "", "digest": ""})
+    with pytest.raises(IntegrityError):
+        ask(ledger, "lost")
+    with ledger.database.writing() as connection:
+        connection.execute(delete(ReceiptRow).where(ReceiptRow.number == 2))
+    ask(new_home().ledger, "stored")
+    assert ledger.snapshot(RUN).asking.id == "stored"
 
 
 def test_a_cancelled_run_takes_no_decision_and_is_never_due(ledger, new_home):

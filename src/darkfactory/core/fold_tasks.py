@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import chain, count
 
 from darkfactory.core import facts
 from darkfactory.core.results import Proposal, Task, Work
@@ -15,7 +16,7 @@ def hear(run: Snapshot, heard: Collection[str]) -> None:
 
 def unused(key: str, taken: Collection[str]) -> str:
     lowered = {name.lower() for name in taken}
-    candidates = [key, *(f"{key}-{number}" for number in range(2, len(taken) + 3))]
+    candidates = chain([key], (f"{key}-{number}" for number in count(2)))
     return next(name for name in candidates if name.lower() not in lowered)
 
 

@@ -32,6 +32,7 @@ class Ledger:
     def __init__(self, location: Path | str, patience: Patience | None = None) -> None:
         self.database = Database(location, patience)
         self._events: dict[str, list[Event]] = {}
+        self._latest: dict[str, Snapshot] = {}
         self._lock = threading.Lock()
 
     def create(self, run_id: str, requested: Requested, flow_run_id: str | None = None) -> None:
@@ -41,7 +42,7 @@ class Ledger:
 
         def work(connection: Connection) -> None:
             if insert_new(connection, row):
-                _add(connection, run_id, [], requested, "", None)
+                self._add(connection, run_id, [], requested, "", None)
 
         self.database.write(work)
 
@@ -60,8 +61,8 @@ class Ledger:
             lease.fence(connection) if lease else lock_run(connection, run_id)
             events = self._read(connection, run_id)
             if check:
-                check(fold(run_id, events))
-            return _add(connection, run_id, events, fact, slot, lease.epoch if lease else None)
+                check(self._fold(run_id, events))
+            return self._add(connection, run_id, events, fact, slot, lease.epoch if lease else None)
 
         def landed(connection: Connection, receipt: Sealed) -> bool:
             lock_run(connection, run_id)
@@ -73,12 +74,14 @@ class Ledger:
         return self.database.read(lambda connection: self._read(connection, run_id))
 
     def snapshot(self, run_id: str) -> Snapshot:
-        return fold(run_id, self.events(run_id))
+        """Callers share it until the next fact, so none may change it."""
+        return self._fold(run_id, self.events(run_id))
 
     def forget(self, run_id: str) -> None:
         """Frees the memory that its facts take."""
         with self._lock:
             self._events.pop(run_id, None)
+            self._latest.pop(run_id, None)
 
     def row(self, run_id: str) -> RunRow:
         (row,) = self.rows(col(RunRow.id) == run_id)
@@ -119,20 +122,32 @@ class Ledger:
             events += [Event(row.number, row.at, row.slot, read_fact(row.kind, row.body)) for row in rows]
             return list(events)
 
+    def _fold(self, run_id: str, events: list[Event]) -> Snapshot:
+        # The last fact is compared, not counted: the one that was folded may never have been committed.
+        run = self._latest.get(run_id)
+        if run is None or run.events[-1] != events[-1]:
+            run = self._latest[run_id] = fold(run_id, events)
+        return run
 
-def _add(
-    connection: Connection, run_id: str, events: list[Event], fact: Fact, slot: str, epoch: int | None
-) -> Sealed:
-    kind, body = write_fact(fact)
-    # Folding what was stored, before the commit, keeps out any fact that would make the run unreadable.
-    event = Event(len(events) + 1, time.time(), slot, read_fact(kind, body))
-    run = fold(run_id, [*events, event])
-    agenda = next_actions(run, event.at)
-    row = FactRow(
-        run_id=run_id, number=event.number, at=event.at, epoch=epoch, slot=slot, kind=kind, body=body
-    )
-    connection.execute(insert(FactRow), row.model_dump())
-    due_at = event.at if agenda.steps else agenda.wake_at
-    ended = run.outcome is not None
-    change_run(connection, run_id, due_at=due_at, ended=ended, fruitless_wakes=0, receipts=event.number)
-    return receipts.add(connection, row, event.fact, run)
+    def _add(
+        self,
+        connection: Connection,
+        run_id: str,
+        events: list[Event],
+        fact: Fact,
+        slot: str,
+        epoch: int | None,
+    ) -> Sealed:
+        kind, body = write_fact(fact)
+        # Folding what was stored, before the commit, keeps out any fact that would make the run unreadable.
+        event = Event(len(events) + 1, time.time(), slot, read_fact(kind, body))
+        run = self._fold(run_id, [*events, event])
+        agenda = next_actions(run, event.at)
+        row = FactRow(
+            run_id=run_id, number=event.number, at=event.at, epoch=epoch, slot=slot, kind=kind, body=body
+        )
+        connection.execute(insert(FactRow), row.model_dump())
+        due_at = event.at if agenda.steps else agenda.wake_at
+        ended = run.outcome is not None
+        change_run(connection, run_id, due_at=due_at, ended=ended, fruitless_wakes=0, receipts=event.number)
+        return receipts.add(connection, row, event.fact, run)

@@ -37,12 +37,19 @@ class RunRow(Table, table=True):
     fruitless_wakes: int = 0
     """Flow runs started since the last fact."""
     woken_at: float = 0
+    settled: int = 0
+    """Its `version` when the reconciler last found it waiting behind the right form."""
     receipts: int = 0
     exported: int = 0
     """How many of its receipts are stored at `exported_to`."""
     exported_to: str = ""
     held_on: str = ""
     """The fingerprint of the model key whose credit it last waited for."""
+
+    @property
+    def version(self) -> int:
+        """Grows with every fact and every driver."""
+        return self.receipts + self.epoch
 
 
 class FactRow(Table, table=True):

@@ -22,7 +22,7 @@ def upgrade() -> None:
         "runs",
         sa.Column("id", sa.String, primary_key=True),
         *_required(sa.Float, "created_at", "leased_at", "woken_at"),
-        *_required(sa.Integer, "epoch", "wakes", "fruitless_wakes", "receipts", "exported"),
+        *_required(sa.Integer, "epoch", "wakes", "fruitless_wakes", "settled", "receipts", "exported"),
         *_required(sa.BigInteger, "urgency"),
         *_required(sa.String, "exported_to", "held_on"),
         *_required(sa.Boolean, "ended", "tidied"),
