@@ -23,7 +23,7 @@ def up(station: Station, port: int, say: Callable[[str], None]) -> None:
         say("Starting Prefect…")
         with station.lit(beacon), _server(station, beacon.url, listener) as server:
             listener.close()
-            multiprocessing.set_forkserver_preload(["darkfactory.deployments.worker"])
+            multiprocessing.set_forkserver_preload(["darkfactory.deployments.preload"])
             multiprocessing.forkserver.ensure_running()
             # Prefect reads its settings on import, so only now.
             from darkfactory.deployments.service import serve

@@ -2,6 +2,7 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from prefect import task
@@ -50,13 +51,13 @@ def _act(key: str) -> list[str] | State[Any]:
 def perform(context: Context) -> Fact:
     action, call = context.step.action, _Call(context)
     key = f"baseline-{baseline_key(context)}" if isinstance(action, RunBaseline) else context.step.key
-    act = _act.with_options(name=type(action).__name__, task_run_name=lambda: action.describe())
+    act = partial(_act.with_options, name=type(action).__name__, task_run_name=lambda: action.describe())
     _call.set(call)
     trouble = None
     # The second round is for a stored result that a crash cut short, or that cannot be trusted.
     for refresh in (False, True):
         try:
-            stored = act.with_options(refresh_cache=refresh)(key)
+            stored = act(refresh_cache=refresh)(key)
             if call.outcome is None and isinstance(stored, list) and _is_reusable(fact := read_fact(*stored)):
                 return fact
         except Exception as error:

@@ -4,6 +4,7 @@ import posixpath
 import shlex
 import tomllib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pathspec import GitIgnoreSpec
@@ -61,9 +62,12 @@ Command = Annotated[Text, AfterValidator(_passable)]
 Commands = Annotated[tuple[Command, ...], BeforeValidator(_a_list)]
 
 
+_selector = lru_cache(maxsize=64)(GitIgnoreSpec.from_lines)
+
+
 def matching(patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
     """The paths that gitignore-style `patterns` select."""
-    selector = GitIgnoreSpec.from_lines(patterns)
+    selector = _selector(tuple(patterns))
     return [path for path in paths if selector.match_file(path)]
 
 

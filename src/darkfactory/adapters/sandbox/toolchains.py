@@ -83,7 +83,7 @@ class Toolchains:
             self.path.insert(self.path.index(link.parent), folder)
 
     def shows(self, path: Path) -> bool:
-        return any(path.is_relative_to(folder) for folder in (*SYSTEM, *self.shown))
+        return any(_is_within(path, folder) for folder in (*SYSTEM, *self.shown))
 
     def show(self, root: Path, parts: str) -> None:
         self.shown += [root / part for part in parts.split() if (root / part).exists()]
@@ -140,6 +140,11 @@ def _is_virtualenv(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").exists()
 
 
+def _is_within(path: Path, folder: Path) -> bool:
+    """`Path.is_relative_to` is several times slower, and this is asked hundreds of times for each sandbox."""
+    return f"{path}/".startswith(f"{folder}/".replace("//", "/"))
+
+
 def _root(manager: _Manager) -> Path:
     return Path(os.environ.get(manager.variable or "") or manager.root).expanduser()
 
@@ -149,7 +154,7 @@ def _admit(found: Toolchains, entry: Path) -> Path | None:
     if entry == Path.home() / ".local/bin":
         _show_user_programs(found, entry)
         return entry
-    managers = [manager for manager in _MANAGERS if entry.is_relative_to(_root(manager))]
+    managers = [manager for manager in _MANAGERS if _is_within(entry, _root(manager))]
     if (entry / "rustup").exists():
         managers.append(_RUSTUP)
     for manager in managers:
