@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from darkfactory.actions.exported_tests import export_tests
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
 from darkfactory.cli.dialogue import commands_for, present, present_questions
@@ -102,6 +101,8 @@ def export(
     home = Home()
     run = home.ledger.snapshot(home.ledger.find(run_id))
     if tests is not None:
+        from darkfactory.actions.exported_tests import export_tests  # slow to import
+
         exported = export_tests(run, tests)
         print_json(exported.model_dump(mode="json")) if as_json else say(exported.describe())
         return
