@@ -62,12 +62,21 @@ def lines_of(content: bytes) -> list[str]:
 def listing(paths: Collection[str], folder: str = "") -> str:
     """Every path, or as deep as fits with a count for each folder that is not opened."""
     prefix = f"{folder}/" if folder else ""
-    parts = [path.removeprefix(prefix).split("/") for path in sorted(paths) if path.startswith(prefix)]
-    for depth in range(max(map(len, parts), default=1), 0, -1):
-        shown = Counter(prefix + "/".join(path[:depth]) + "/" * (len(path) > depth) for path in parts)
-        if len(shown) <= LISTED:
+    paths = [path for path in paths if path.startswith(prefix)]
+    # The depth is found from the folders, which are far fewer than the files.
+    folders = Counter(path[: path.rfind("/") + 1] for path in paths)
+    shallowest = prefix.count("/") + 1
+    for depth in range(
+        max((name.count("/") + 1 for name in folders), default=shallowest), shallowest - 1, -1
+    ):
+        closed: Counter[str] = Counter()
+        for name, count in folders.items():
+            if name.count("/") >= depth:
+                closed["/".join(name.split("/")[:depth]) + "/"] += count
+        if len(closed) + len(paths) - closed.total() <= LISTED:
             break
-    lines = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in shown.items()]
+    names = sorted([*closed, *(path for path in paths if path.count("/") < depth)])
+    lines = [f"{name} ({closed[name]} files)" if name in closed else name for name in names]
     more = [f"[and {len(lines) - 3 * LISTED} more: search finds them]"] if len(lines) > 3 * LISTED else []
     return "\n".join(lines[: 3 * LISTED] + more)
 

@@ -6,6 +6,7 @@ Git's own walk is not used: it stops at a nested repository, and blocks on a FIF
 import os
 import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
@@ -21,7 +22,8 @@ def parents(path: str) -> Iterator[str]:
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
-    return {parent for path in paths for parent in parents(path)}
+    nearest = {path.rpartition("/")[0] for path in paths} - {""}
+    return nearest.union(*map(parents, nearest))
 
 
 def bare(paths: Iterable[str]) -> set[str]:
@@ -72,21 +74,16 @@ def visible(root: Path, tracked: Collection[str], ignored: Callable[[list[str]],
     files: set[str] = set()
     level = [""]
     while level:
-        entries = {
-            path: kind
-            for folder in level
-            for path, kind in scan(root, folder)
-            if kind != "special" and path.rpartition("/")[2].lower() != ".git"
-        }
-        new = [
-            path
-            for path, kind in entries.items()
-            if path not in (tracked if kind == "file" else tracked_folders)
-        ]
-        for path in ignored(new) if new else ():
-            del entries[path]
-        files.update(path for path, kind in entries.items() if kind == "file")
-        level = [path for path, kind in entries.items() if kind == "folder"]
+        found: dict[Kind, set[str]] = defaultdict(set)
+        for folder in level:
+            for path, kind in scan(root, folder):
+                found[kind].add(path)
+        new = found["file"].difference(tracked) | (found["folder"] - tracked_folders)
+        hidden = {path for path in new if path.rpartition("/")[2].lower() == ".git"}
+        if asked := new - hidden:
+            hidden |= ignored(sorted(asked))
+        files |= found["file"] - hidden
+        level = list(found["folder"] - hidden)
     return files
 
 
