@@ -48,17 +48,12 @@ def suspend_like(flow_run_id: str, count: int) -> list[str]:
         return [str(each.id) for each in made]
 
 
-def reconcile() -> tuple[list[float], list[str]]:
-    """The CPU seconds of a new process's full pass and of its next sweep, and what they did."""
+def reconcile() -> tuple[float, list[str]]:
+    """The CPU seconds of what `darkfactory reconcile` does after its imports, and its report."""
     from darkfactory.flows.reconcile import reconcile_fully
-    from darkfactory.flows.sweep import sweep
 
-    home, seconds, done = Home(), [], []
-    for work in (reconcile_fully, sweep):
-        started = time.process_time()
-        done += work(home)
-        seconds.append(time.process_time() - started)
-    return seconds, done
+    started, done = time.process_time(), reconcile_fully(Home())
+    return time.process_time() - started, done
 
 
 if __name__ == "__main__":

@@ -62,7 +62,8 @@ def _times(lab: Lab, job: Job) -> dict[str, float]:
     commands |= {name: lab.command_ms(name, job.id, samples=1) for name in ("status", "export")}
     commands["approve"] = lab.command_ms("approve", job.id, "--yes", samples=1)
     require(job.outcome() == "merged", "The run was not merged.")
-    commands["watch"] = lab.command_ms("watch", job.id, samples=1)
+    commands |= {name: lab.command_ms(name, job.id, samples=1) for name in ("watch", "verify")}
+    commands["report"] = lab.command_ms("report", job.id, "--output", f"{job.label}.html", samples=1)
 
     stages: Counter[str] = Counter()
     for each in job.flow_runs():

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import insert, select
+import psutil
+from sqlalchemy import insert, select, update
 
 from bench.figures import Figure
 from bench.lab import Lab, require
 from darkfactory.actions.intake import new_run_id
 from darkfactory.ledger.tables import CallRow, FactRow, RunRow
 from tests.support.job import Job
+from tests.support.waiting import eventually
 
 STORED, WAITING = 10_000, 1_000
 IDLE_SECONDS = 5
@@ -19,6 +21,7 @@ def reconcile(lab: Lab) -> Iterator[Figure]:
     merged, waiting = lab.build(lab.factory.job()), lab.build(lab.factory.job())
     merged.finish()
     waiting.suspended("merge")
+    waiting.until(lambda: (row := waiting.ledger.row(waiting.id)).settled == row.version)
     processes, status = [], []
     for stored, asking in ((STORED // 10, WAITING // 10), (STORED * 9 // 10, WAITING * 9 // 10)):
         _copy(merged, [None] * (stored - asking))
@@ -26,22 +29,25 @@ def reconcile(lab: Lab) -> Iterator[Figure]:
         status.append(lab.command_ms("status", samples=1))
         processes.append(len(lab.factory.processes()))
 
-    (full, sweep), done = lab.in_prefect("reconcile")
+    seconds, done = lab.in_prefect("reconcile")
     require(len(done) == 1, f"Waiting runs were disturbed: {done[:3]}")
-    yield Figure("Reconciling 10,000 runs, 1,000 waiting, in a new process", full, "CPU s", most=2)
-    yield Figure("The next sweep", sweep, "CPU s", most=2)
+    yield Figure("Reconciling 10,000 runs, 1,000 of them waiting", seconds, "CPU s", most=2)
     yield Figure("More processes for 900 more waiting runs", processes[1] - processes[0], most=0)
     yield Figure("`darkfactory status` of them all", status[1], "ms", ("a tenth", status[0]), 10)
 
-    before = _cpu_seconds(lab)
+    everything, before = lab.factory.processes(), _cpu_seconds(lab.factory.processes())
     time.sleep(IDLE_SECONDS)
-    yield Figure(
-        "`up` and its server meanwhile", 100 * (_cpu_seconds(lab) - before) / IDLE_SECONDS, "% of a core"
-    )
+    share = 100 * (_cpu_seconds(everything) - before) / IDLE_SECONDS
+    yield Figure("`up` and its server meanwhile", share, "% of a core")
+
+    ledger, before = waiting.ledger, _cpu_seconds(everything[:1])
+    ledger.database.write(lambda connection: connection.execute(update(RunRow).values(settled=0)))
+    eventually(lambda: not ledger.rows(RunRow.tidied.is_(False), RunRow.settled == 0, limit=1))
+    yield Figure("A first look at all 1,000 at once", _cpu_seconds(everything[:1]) - before, "CPU s", most=2)
 
 
-def _cpu_seconds(lab: Lab) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in lab.factory.processes())
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def _copy(job: Job, flow_run_ids: list[str | None]) -> None:

@@ -135,6 +135,7 @@ def test_a_request_that_cannot_start_says_why_in_its_log(ui, factory):
 def test_cancel_ends_a_suspended_run(ui, factory):
     job = factory.job().start()
     job.suspended("spec")
+    job.until(lambda: (row := job.ledger.row(job.id)).settled == row.version)
 
     ui.cancel(job.flow_run_id)
 
