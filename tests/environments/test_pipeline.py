@@ -106,6 +106,20 @@ def test_a_test_is_void_if_the_environment_changed_under_it(site):
     assert visiting.result() == run.head
 
 
+def test_an_older_deployment_that_ends_later_is_the_one_that_serves(site):
+    run, slow = Visitor(site), site.deploy("uat", site.world.project.branches()["main"], "created")
+    voided = pytest.raises(Failure, match=f"void: deployment #1 of {run.base[:12]}")
+    with voided, run.open() as place, place.fresh("clean"):
+        slow.status, slow.updated_at = "success", site.world.gitlab.clock.now() + 1
+
+
+def test_a_push_during_the_wait_ends_it(site):
+    run, site.status = Visitor(site), "running"
+    visiting = run.waits("has not finished")
+    theirs = site.world.project.push(site.world.dev, "uat", {"trial.py": "1\n"})
+    assert f"Someone moved uat to {theirs[:12]}" in failure(visiting.result, "transient")
+
+
 def test_the_application_is_believed_over_gitlab_about_which_commit_it_is(site):
     run = Visitor(site, version_path="/version")
     voided = pytest.raises(Failure, match=f"/version does not name {run.head[:7]}")
