@@ -59,7 +59,7 @@ class GitLabBlock(_PlainFields, Block, GitLabAccess):
     _block_type_name = "Dark Factory GitLab"
 
 
-BLOCKS = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock, *ENVIRONMENT_BLOCKS)
+BLOCKS: tuple[type[Block], ...] = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock, *ENVIRONMENT_BLOCKS)
 
 
 def load_operator() -> Operator:
