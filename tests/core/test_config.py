@@ -66,6 +66,7 @@ def test_what_the_approver_is_shown_reads_back_as_the_same_configuration(command
         ('[services.db]\nkind = "mysql"', "services.db.kind: Input should be 'postgresql' or 'redis'"),
         ('[services.db]\nkind = "redis"\nstart = "db"', "services.db: give either kind, or both"),
         ('[services.db]\nkind = "postgresql"\nuser = "a; b"', "services.db.user"),
+        ('[env]\nDB_PORT = 70000\n[services.db]\nkind = "redis"', "env.DB_PORT must be a port's number"),
         ('[uat]\nactors = ["a-b", "A_B"]', "the names a-b and A_B are too alike"),
         ('[uat]\nstart = "serve"\nhealth = "health"', "uat.health"),
         ('[services.db]\nstart = "db"', "services.db: give either kind, or both start and ready"),

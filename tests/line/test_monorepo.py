@@ -1,5 +1,6 @@
 """Checks with a folder and trigger paths: a task runs those that it touched, and handoff waits for all."""
 
+from darkfactory.core.audit import audit
 from darkfactory.core.facts import CheckedAll, Gated
 from tests.support.cast import plan, submit, task
 from tests.support.meddling import begin, faults, told
@@ -36,6 +37,7 @@ def test_what_a_task_broke_elsewhere_is_reworked_before_handoff_and_costs_no_oth
     ]
     assert ran(world, CheckedAll) == [[API, WEB], [API]]
     assert "client ../api/contract differ" in told(cast, "coder", 2)
+    assert audit(world.run.events) == []
 
 
 def test_a_person_can_waive_a_remaining_check(world, cast):
@@ -47,3 +49,4 @@ def test_a_person_can_waive_a_remaining_check(world, cast):
 
     world.decide("waive", "They follow tomorrow.", waived=asking.waivable)
     assert "They follow tomorrow." in world.until("merge").text
+    assert audit(world.run.events) == []

@@ -11,8 +11,7 @@ from darkfactory.actions.installing import fresh
 from darkfactory.actions.workspace import LOOPBACK, Broken, Workspace, check_from, ending_of, not_up
 from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.sandbox import Process, Sandbox
-from darkfactory.core.config import Uat, variable_name
-from darkfactory.core.services import port_variable
+from darkfactory.core.config import Uat, port_variable, variable_name
 
 _MAIN = ""
 """Among the processes, the name of `uat.start`."""
@@ -80,8 +79,8 @@ class _Parts:
         self._started: dict[str, Process] = {}
 
     def _port(self, name: str) -> int:
-        given = self._workspace.env.get(port_variable(name), "")
-        return int(given) if given.isdecimal() else self._sandbox.free_port()
+        given = name != _MAIN and self._workspace.env.get(port_variable(name))
+        return int(given or self._sandbox.free_port())
 
     def start(self) -> None:
         env = {"UAT_URL" + (name and f"_{variable_name(name)}"): url for name, url in self.urls.items()}

@@ -15,7 +15,7 @@ from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.sandbox import Mounts, Outcome, Process, Sandbox, open_sandbox
 from darkfactory.adapters.stop import Stop
 from darkfactory.core import services
-from darkfactory.core.config import Config
+from darkfactory.core.config import Config, port_variable
 from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
@@ -177,7 +177,7 @@ def _already_up(service: str) -> Failure:
     return Failure(
         "configuration",
         f"The service {service} answers before it is started: this sandbox shares the machine's ports, and"
-        f" something else has that one. Stop it, or write ${services.port_variable(service)} in place of the"
+        f" something else has that one. Stop it, or write ${port_variable(service)} in place of the"
         " port's number in darkfactory.toml, which gives each sandbox a free one.",
     )
 

@@ -1,6 +1,7 @@
 """How a repository is set up, checked and started: the contents of darkfactory.toml."""
 
 import posixpath
+import re
 import shlex
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -36,6 +37,10 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$")]
 
 def variable_name(name: str) -> str:
     return name.upper().replace("-", "_")
+
+
+def port_variable(name: str) -> str:
+    return f"{variable_name(name)}_PORT"
 
 
 def _passable(text: str) -> str:
@@ -235,6 +240,14 @@ class Config(Contract):
             variables = list(map(variable_name, names))
             if same := [name for name in names if variables.count(variable_name(name)) > 1]:
                 raise ValueError(f"the names {' and '.join(same)} are too alike. Rename one")
+        return self
+
+    @model_validator(mode="after")
+    def _fixed_ports_are_ports(self) -> Self:
+        for name in map(port_variable, [*self.services, *(self.uat.processes if self.uat else ())]):
+            port = self.env.get(name, "1")
+            if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
+                raise ValueError(f"env.{name} must be a port's number, or be left out to get a free one")
         return self
 
 

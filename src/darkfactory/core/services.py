@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from darkfactory.core.config import Config, Service, variable_name
+from darkfactory.core.config import Config, Service, port_variable
 
 # Debian, Red Hat and Homebrew keep PostgreSQL's server off the PATH.
 _FIND_POSTGRESQL = (
@@ -13,10 +13,6 @@ _FIND_POSTGRESQL = (
     ' test -n "$initdb" && PATH="$(dirname "$(readlink -f "$initdb")"):$PATH"'
 )
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
-
-
-def port_variable(name: str) -> str:
-    return f"{variable_name(name)}_PORT"
 
 
 def commands_of(name: str, service: Service) -> tuple[str, str]:
