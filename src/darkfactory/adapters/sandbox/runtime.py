@@ -60,6 +60,7 @@ def confine(mounts: Mounts, toolchains: Toolchains, shown: Iterable[Path], given
     file.write_text(json.dumps(settings))
     # A version manager's `node` is a script that needs to know where its versions are.
     variables = {"PATH": os.pathsep.join([os.defpath, toolchains.search_path]), "HOME": str(Path.home())}
+    variables["TMPDIR"] = str(given)  # It leaves a socket behind there.
     assignments = [f"{name}={value}" for name, value in (variables | toolchains.env).items()]
     return ["/usr/bin/env", *assignments, node, program, "--settings", str(file), "--"]
 
