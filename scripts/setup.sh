@@ -84,7 +84,8 @@ if ! .venv/bin/python -c 'from darkfactory.adapters.browser import find_chromium
     fi
 fi
 
-if [ "${1:-}" = test ] && ! has initdb && ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1; then
+if [ "${1:-}" = test ] && ! has initdb && ! ls /usr/lib/postgresql/*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb \
+    /usr/local/opt/postgresql*/bin/initdb 2>/dev/null | grep -q .; then
     if has dnf; then system_install postgresql-server; else system_install postgresql; fi
 fi
 
