@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from darkfactory.actions.application import password_variables
+from darkfactory.core.config import variable_name
 from darkfactory.core.contract import Contract
 from darkfactory.core.errors import InputError
 from darkfactory.core.results import Scenario
@@ -52,7 +52,7 @@ def export_tests(run: Snapshot, folder: Path) -> Exported:
         module=write_tests(folder, run.title, tests),
         scenarios=tuple(passing),
         left_out=tuple(key for key in run.scenarios if key not in passing),
-        variables=tuple(password_variables(dict.fromkeys(accounts, ""))),
+        variables=tuple(f"UAT_PASSWORD_{variable_name(account)}" for account in accounts),
     )
 
 

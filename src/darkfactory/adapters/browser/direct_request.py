@@ -22,7 +22,7 @@ def send(http: APIRequest, visit: Visit, step: Step, seconds: float) -> Answer:
         visit.cookies = client.storage_state()["cookies"]
         if visit.context:
             visit.context.clear_cookies()
-            visit.context.add_cookies(visit.cookies)
+            visit.context.add_cookies(cast(Any, visit.cookies))
     finally:
         client.dispose()
     if answer.is_error:
