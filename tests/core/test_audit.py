@@ -68,6 +68,7 @@ MERGED, SCRIPTED = the(f.Published, head="t2-0", integrated=True), the(f.Scripte
 PLANNING, MERGING = (next(e for e in SOUND if e.slot == result.slot) for result in (PLANNED, MERGED))
 OPEN = DRAFT.model_copy(update={"spec": DRAFT.spec.model_copy(update={"open_items": ("Which?",)})})
 FAULTY = changed(GATED, faults=(f.Fault(text="No", for_person=True),))
+LATE_FAILURE = f.CheckedAll(head="t2-0", faults=[f.Fault(text="No")], checks=())
 AGAIN = f.Started(key="again", doing="")
 
 BREACHES = [
@@ -95,6 +96,7 @@ BREACHES = [
     (8, "from: security", without(REVIEWED)),
     (8, "from: security", changed(REVIEWED, head="t1-1")),
     (8, "never finished", changed(GATED, checks=(f.Check(command="a", verdict="passed", exit_code=None),))),
+    (8, "checks have not run", changed(GATED, skipped=("sh check.sh",))),
     (9, "No person asked", after(SCRIPTED, f.Opened(task=EXTRA, kind="revision"))),
     (9, "second plan", acted(PLANNED, PLANNED.fact)),
     (9, "a run for other", acted(PLANNED, f.Linked(runs={"other": "run2"}))),
@@ -107,6 +109,7 @@ BREACHES = [
     (10, "not the integration head", changed(MERGE_ASKED, subject="t1-1")),
     (10, "not observed", without(the(f.BaseObserved))),
     (10, "base-update is not finished", changed(the(f.BaseObserved), commit="1", merged="2")),
+    (10, "check-fix is not finished", acted(SCRIPTED, LATE_FAILURE)),
     (10, "never ready", after(GATED, f.Landing(outcome="landed", by="Sam"))),
     (11, "has not passed", changed(SCRIPTED, played=Played(passed=False))),
     (11, "has not passed", changed(SCRIPTED, product="tree-t1-1")),

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cast import Cast
+from tests.support.ledgers import violations_in
 from tests.support.model_server import ModelServer
 from tests.support.world import World
 
@@ -13,5 +14,6 @@ def cast():
 @pytest.fixture
 def world(tmp_path, cast):
     with ModelServer(cast) as server:
-        yield World(tmp_path, cast, server)
+        yield (world := World(tmp_path, cast, server))
     assert server.violations == []
+    assert violations_in(world.home) == []

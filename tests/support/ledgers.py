@@ -2,6 +2,7 @@
 
 from sqlmodel import select
 
+from darkfactory.core.audit import audit
 from darkfactory.core.facts import Requested, Source
 from darkfactory.ledger.runs import Ledger
 from darkfactory.ledger.tables import CallRow
@@ -21,3 +22,9 @@ def calls_in(ledger, role=None):
     with ledger.database.reading() as connection:
         rows = connection.execute(select(CallRow).order_by(CallRow.id))
         return [row for row in rows if role in (None, row.role)]
+
+
+def violations_in(home):
+    """Of the invariants, by any run that a test has made."""
+    rows = home.ledger.rows() if "ledger" in vars(home) else []
+    return [violation for row in rows for violation in audit(home.ledger.events(row.id))]

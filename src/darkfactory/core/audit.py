@@ -14,7 +14,7 @@ from darkfactory.core.policy import Policy
 
 _BUILDING = frozenset({
     "MakePlan", "WriteScenarios", "StartLinked", "Code", "Adopt", "Gate", "Publish", "Judge", "Integrate",
-    "WriteScript", "Replay", "Land",
+    "WriteScript", "Replay", "CheckAll", "Land",
 })  # fmt: skip
 _BUILT = facts.Planned | facts.ScenariosWritten | facts.Opened | facts.Coded | facts.Gated | facts.Reviewed
 _RESULTS = _BUILT | facts.Refined | facts.Published | facts.Scripted | facts.Replayed | facts.BaseObserved
