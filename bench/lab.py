@@ -11,11 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from bench.billing import MODEL
 from bench.model import Exchange, TimedModel
-from bench.peers import MINI, OPENHANDS, turn
+from bench.peers import MINI, OPENHANDS, Watch, turn
 from darkfactory.actions import people
 from darkfactory.core.facts import Directed
 from tests.support.cast import last_heard, role_of, submit
@@ -55,7 +53,7 @@ class Lab:
         people.direct(self.factory.home, job.id, Directed(verb="cancel", by="Pat"))
         job.outcome()
 
-    def code(self, commands: Sequence[str], watch: Callable[[psutil.Process], None] = id) -> list[Exchange]:
+    def code(self, commands: Sequence[str], watch: Watch = lambda _: None) -> list[Exchange]:
         """Have the coder run these. `watch` is shown the process of `up` during each model call."""
         job, up = self.factory.job(), self.factory.processes()[0]
         replies = iter([*(turn("run_command", command) for command in commands), submit({"done.txt": "1\n"})])

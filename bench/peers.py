@@ -17,10 +17,14 @@ from darkfactory.demo.messages_api import Json
 from tests.support.cast import call
 from tests.support.model_server import API_KEY
 from tests.support.repos import make_repo
+from tests.support.waiting import kill
 from tests.support.world import FILES
+
+Watch = Callable[[psutil.Process], None]
 
 ENVIRONMENTS = Path(__file__).parents[1] / ".bench"
 TASK = "Greet people by name."
+_LONGEST_SECONDS = 1800
 _OFFLINE = {
     "DO_NOT_TRACK": "1",
     "ANONYMIZED_TELEMETRY": "false",
@@ -52,7 +56,7 @@ class Peer:
     tool: str
     ending: Json
 
-    def run(self, commands: Sequence[str], watch: Callable[[psutil.Process], None] = id) -> Session:
+    def run(self, commands: Sequence[str], watch: Watch = lambda _: None) -> Session:
         """`watch` is shown the peer's process during each model call."""
         python = self._installed()
         replies = iter([*(turn(self.tool, command) for command in commands), [self.ending]])
@@ -69,7 +73,10 @@ class Peer:
             repo, started = make_repo(Path(home, "greeter"), FILES), time.time()
             quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
             process = psutil.Popen([python, "-P", *self.arguments], env=env, cwd=repo, **quiet)
-            said = process.communicate()[0].decode(errors="replace")
+            try:
+                said = process.communicate(timeout=_LONGEST_SECONDS)[0].decode(errors="replace")
+            finally:
+                kill([process])
         if process.returncode or len(model.exchanges) != len(commands) + 1:
             raise RuntimeError(f"{self.name} left the script at call {len(model.exchanges)}:\n{said[-3000:]}")
         return Session(started, model.exchanges)

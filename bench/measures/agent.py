@@ -11,7 +11,7 @@ import psutil
 from bench.figures import Figure
 from bench.lab import LONG, SHORT, Lab, require
 from bench.model import Exchange, gaps
-from bench.peers import MINI, OPENHANDS
+from bench.peers import MINI, OPENHANDS, Watch
 from tests.support.cast import last_heard
 
 LOUD = "yes 'a line of output from a very loud build' | head -c 200000000; echo all-was-written"
@@ -35,7 +35,7 @@ def memory(lab: Lab) -> Iterator[Figure]:
     yield Figure("More memory under 200 MB of output", ours, "MiB", (MINI.name, theirs), most=20)
 
 
-def _growth(run: Callable[[Callable[[psutil.Process], None]], list[Exchange]]) -> float:
+def _growth(run: Callable[[Watch], list[Exchange]]) -> float:
     """How far the loud command raised each process's peak, summed over an agent's processes."""
     readings: list[dict[int, int]] = []
     exchanges = run(lambda root: readings.append(_peaks(root)))

@@ -40,7 +40,12 @@ def start(lab: Lab) -> Iterator[Figure]:
 def _to_first_request(lab: Lab, act: Callable[[Job], object], role: str) -> float:
     """The run is then cancelled in Prefect, in the middle of that call, and must end."""
     job, held, arrivals = lab.factory.job(), Held(["Too late."]), []
-    job.cast.will(role, lambda request: arrivals.append(time.time()) or held(request))
+
+    def note_and_hold(request: object) -> object:
+        arrivals.append(time.time())
+        return held(request)
+
+    job.cast.will(role, note_and_hold)
     if role == "planner":
         job.start().suspended("spec")
     started = time.time()

@@ -1,5 +1,6 @@
 """Agents' tools and workspaces in a large repository."""
 
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from statistics import median
@@ -20,6 +21,7 @@ PATTERN = r"def item12345_\d+\("
 
 
 def repository(lab: Lab) -> Iterator[Figure]:
+    require(shutil.which("rg"), "The reference for this measure is ripgrep. Install it.")
     job = lab.factory.job()
     write(job.repo, tree(FILES))
     git(job.repo, "-c", "core.bigFileThreshold=1", "add", ".")  # straight into a pack, as in a clone
