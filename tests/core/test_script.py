@@ -101,11 +101,7 @@ def test_values_and_repeats_are_checked_before_a_play(steps, message):
 def test_what_a_script_needs_and_claims():
     absent = {"do": "expect_count", "role": "row", "count": 0}
     request = {"do": "request", "path": "/{{!password.sam}}", "headers": {"Key": "{{password.kim}}"}}
-    assert (Script(steps=[request, absent]).accounts, Script(steps=[request, absent]).only_absence) == (
-        {"kim"},
-        True,
-    )
-    assert not Script(steps=[GOTO, absent, EXPECT]).only_absence
+    assert Script(steps=[request, absent]).accounts == {"kim"}
 
 
 @pytest.mark.parametrize(

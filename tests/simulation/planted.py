@@ -34,6 +34,7 @@ BUGS = [
     Bug(8, "a missing review passes", verdicts.merge_gate, "if missing_reviews(attempt)", "if False"),
     Bug(9, "a proposal becomes work", accept.accept, "if run.inbox:", "if run.inbox or run.proposals:"),
     Bug(10, "nobody approves the merge", hand_off.hand_off, "run.merge_approved != run.head", "False"),
+    Bug(10, "a change that has landed can be cancelled", reducer.is_landing, "run.landing_begun", "False"),
     Bug(11, "evidence outlasts the product", Snapshot.acceptance_of, ", product)", ")"),
     Bug(12, "text is cut when it is stored", facts.write_fact, "return type(fact).__name__, body",
         "return type(fact).__name__, body.replace('Done.', 'Done')", needs_ledger=True),

@@ -94,7 +94,8 @@ class Simulation:
     def play(self):
         for _ in range(self.dice.randrange(20, 200)):
             if not self.run.outcome:
-                self._disturb() if self.dice.bad(0.08) else self._move()
+                # The moment of landing is short, and a fault there is costly.
+                self._disturb() if self.dice.bad(0.4 if self.forge.landed else 0.08) else self._move()
         self.dice.malice = 0
         for _ in range(CALM_MOVES):
             if self.run.outcome and not self.working:
@@ -164,7 +165,7 @@ class Simulation:
         if isinstance(action, Land) and not self.repository.contains(action.head, action.base):
             raise self._broken(10, "It tried to land a head that lacks the base.")
         result = handler(self.run, action)
-        if not action.costly and self.dice.bad(0.03):
+        if not action.costly and self.dice.bad(0.3 if isinstance(action, Land) else 0.03):
             self.counts["replies lost after their effect"] += 1
             return FAILURES[0]
         return result

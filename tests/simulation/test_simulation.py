@@ -30,7 +30,7 @@ def test_a_seed_tells_the_same_story_in_the_ledger(in_ledger):
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: f"{bug.invariant}: {bug.effect}")
 def test_a_planted_bug_is_caught(bug, in_ledger):
     with planted(bug):
-        for seed in range(100):
+        for seed in range(500):
             try:
                 Simulation(seed, in_ledger if bug.needs_ledger else InMemory).play()
             except Broken as broken:

@@ -6,6 +6,7 @@ from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.adapters.gitlab.merge_requests import Route, misrouted
 from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.adapters.gitlab.threads import Note, Thread, diff_position, marked
+from darkfactory.agents.pictures import stored_picture
 from darkfactory.core.actions import Post
 from darkfactory.core.contract import digest
 from darkfactory.core.errors import Failure
@@ -120,11 +121,9 @@ def _asking(context: Context, action: Post) -> None:
 
 def _screenshots(context: Context, forge: GitLabForge) -> str:
     played = sorted(context.run.acceptance.played.items(), key=lambda pair: pair[1].passed)
-    shots = [(key, each.screenshot) for key, each in played if each.screenshot][:SCREENSHOTS]
-    images = [
-        f"`{key}`\n\n{forge.upload(f'{key}.png', context.home.evidence.path(name).read_bytes())}"
-        for key, name in shots
-    ]
+    names = [(key, each.screenshot) for key, each in played if each.screenshot][:SCREENSHOTS]
+    shots = [(key, stored_picture(context.home.evidence, name)) for key, name in names]
+    images = [f"`{key}`\n\n{forge.upload(f'{key}.png', png)}" for key, png in shots if png]
     return section("The last page of each scenario", *images)
 
 

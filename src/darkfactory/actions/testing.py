@@ -20,7 +20,7 @@ from darkfactory.core.actions import WriteScript
 from darkfactory.core.contract import Contract, Text, digest
 from darkfactory.core.facts import AppDown, Scripted, Untestable
 from darkfactory.core.results import Reason
-from darkfactory.core.script import MAX_STEPS, Played, Script, Step
+from darkfactory.core.script import MAX_STEPS, Played, Script, Step, accounts_in
 from darkfactory.core.script_strength import weakened
 
 EXAMPLE_STEPS = 30
@@ -164,10 +164,9 @@ class _Bench:
 
     def _check_means(self, steps: Sequence[Step]) -> None:
         application = self._application
-        named = {name for step in steps for name in step.placeholders if name.startswith("password.")}
-        if unknown := named - {f"password.{actor}" for actor in application.passwords}:
+        if unknown := accounts_in(steps).difference(application.passwords):
             accounts = ", ".join(application.passwords) or "none"
-            raise Refused(f"There is no {{{{{min(unknown)}}}}}. The accounts that exist: {accounts}.")
+            raise Refused(f"There is no {{{{password.{min(unknown)}}}}}. The accounts are: {accounts}.")
         if application.command is None and any(step.do == "run" for step in steps):
             raise Refused("No command can be run in this environment. Use its pages or requests.")
 

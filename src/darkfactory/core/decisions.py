@@ -45,7 +45,7 @@ def check_decision(run: Snapshot, decision: Decided) -> None:
 def check_direction(run: Snapshot, direction: Directed, *, landing: bool) -> None:
     if run.outcome:
         raise InputError(f"Run {run.id} has ended: it was {run.outcome}.")
-    if landing:
+    if landing and direction.verb != "retry":
         raise InputError(f"Run {run.id} is being merged at this moment. Check its status, then try again.")
     _check_text(direction.verb, direction.by, direction.text)
     if direction.verb == "amend" and not run.frozen:
@@ -165,7 +165,7 @@ def _amend(run: Snapshot, note_id: str, by: str, text: str) -> None:
         # A merge of the base has nothing to do with the spec, and the base has moved either way.
         if task.state in ("pending", "active") and task.kind != "update":
             task.state = "superseded"
-    run.frozen = run.planned = False
+    run.frozen = run.planned = run.landing_begun = False
     run.plan_blocked = run.merge_approved = ""
     run.landing = None
     advice = "Leave unaffected criteria word for word, ids included, so that their acceptance tests stand."

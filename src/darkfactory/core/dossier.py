@@ -148,7 +148,10 @@ def _waived(waiver: Waiver) -> str:
 
 
 def _untested(run: Snapshot) -> list[str]:
-    return [f"{name} is unverified by acceptance tests: {why}" for name, why in run.unobservable.items()]
+    return [
+        *(f"{name} is unverified by acceptance tests: {why}" for name, why in run.unobservable.items()),
+        *(f"{key} does not check: {each.unchecked}" for key, each in run.scripts.items() if each.unchecked),
+    ]
 
 
 @dataclass(frozen=True)

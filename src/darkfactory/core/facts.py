@@ -102,7 +102,9 @@ class Draft(Contract):
 
     @property
     def digest(self) -> str:
-        return digest(self.spec.markdown, self.config, self.source.repo, self.source.branch, self.linked)
+        # Without defaults, so that a setting which a later release adds renames no stored spec.
+        config = self.config.model_dump(exclude_defaults=True)
+        return digest(self.spec.markdown, config, self.source.repo, self.source.branch, self.linked)
 
 
 class Admitted(Contract):

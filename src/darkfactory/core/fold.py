@@ -33,6 +33,7 @@ def _track(run: Snapshot, event: Event) -> None:
     progress = run.progress.setdefault(event.slot, Progress())
     if isinstance(event.fact, facts.Started):
         progress.starts += 1
+        run.landing_begun |= event.slot.startswith("Land-")
         return
     progress.starts = 0
     progress.tries += 1
@@ -109,7 +110,7 @@ def _apply(run: Snapshot, event: Event) -> None:
         case facts.BaseObserved():
             fold_tasks.move_base(run, fact)
         case facts.Landing():
-            run.landing = fact
+            run.landing, run.landing_begun = fact, False
             run.landings += 1
             run.base_current = fact.outcome != "base_moved"
             if fact.outcome == "landed":

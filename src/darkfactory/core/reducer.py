@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from darkfactory.core import askings
-from darkfactory.core.actions import Action, Agenda, Land, Record, Stage, Step
+from darkfactory.core.actions import Action, Agenda, Record, Stage, Step
 from darkfactory.core.contract import digest
 from darkfactory.core.facts import Failed
 from darkfactory.core.postings import postings_due
@@ -51,8 +51,7 @@ def next_actions(run: Snapshot, now: float) -> Agenda:
 
 def is_landing(run: Snapshot) -> bool:
     """The base branch may already have moved, so nothing may change the run's course."""
-    landing = _step(run, Land(run.head, run.source.commit))
-    return not run.asking and run.progress.get(landing.slot, Progress()).starts > 0
+    return run.landing_begun and not run.asking
 
 
 def _wanted(run: Snapshot) -> tuple[Stage, list[Action]]:

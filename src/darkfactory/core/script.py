@@ -297,11 +297,6 @@ class Script(Contract):
         return self
 
     @property
-    def only_absence(self) -> bool:
-        """It expects nothing to be there, so it may well pass before the behaviour exists."""
-        return all(step.expects_absence for step in self.steps if step.asserts)
-
-    @property
     def accounts(self) -> set[str]:
         """The actors whose passwords it uses."""
         return accounts_in(self.steps)

@@ -193,6 +193,8 @@ class Snapshot:
     base_wanted: bool = False
     merge_approved: str = ""
     landing: Landing | None = None
+    landing_begun: bool = False
+    """A try at it has not been seen to end. One that failed may have had its effect."""
     landings: int = 0
 
     merge_token: bool = False
