@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from statistics import median
 
-from sqlmodel import col, func, select
+from sqlalchemy import select
+from sqlmodel import col, func
 
 from darkfactory.ledger.database import Database
 from darkfactory.ledger.tables import CallRow, FactRow
@@ -25,9 +26,8 @@ def spent_by_role(database: Database, run_id: str) -> list[Spent]:
     """The costliest first."""
     read = func.sum(CallRow.input + CallRow.cache_read + CallRow.cache_write)
     query = (
-        select(CallRow.role, func.count())
-        .add_columns(read, func.sum(CallRow.output), func.sum(CallRow.usd))
-        .where(CallRow.run_id == run_id)
+        select(col(CallRow.role), func.count(), read, func.sum(CallRow.output), func.sum(CallRow.usd))
+        .where(col(CallRow.run_id) == run_id)
         .group_by(CallRow.role)
         .order_by(func.sum(CallRow.usd).desc())
     )
@@ -36,7 +36,7 @@ def spent_by_role(database: Database, run_id: str) -> list[Spent]:
 
 def usual_cost(database: Database) -> tuple[float, int] | None:
     """The median of the latest runs that got as far as the merge, and how many those are."""
-    finished = select(FactRow.run_id).where(FactRow.kind == "Landing")
+    finished = select(col(FactRow.run_id)).where(col(FactRow.kind) == "Landing")
     query = (
         select(func.sum(CallRow.usd))
         .where(col(CallRow.run_id).in_(finished))
