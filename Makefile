@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test simulate defects ledger-fixture lint setup pin bench bench-quality gitlab-requests
+.PHONY: demo test simulate defects two-workers team-server ledger-fixture lint setup pin bench bench-quality gitlab-requests
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -11,6 +11,14 @@ test: lint
 
 defects: setup
 	$(BIN)/pytest -v -s tests/defects/campaign.py
+
+two-workers:
+	@sh scripts/setup.sh test
+	$(BIN)/pytest -q -s tests/team/campaign.py
+
+team-server:
+	@sh scripts/setup.sh test
+	$(BIN)/pytest -q tests/team/recipe.py
 
 ledger-fixture: setup
 	@$(BIN)/python -m tests.support.formats

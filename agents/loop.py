@@ -39,6 +39,8 @@ class Job:
     sections: Callable[[], Mapping[str, str]] = dict
     variant: str = ""
     """Picks another of the role's prompts."""
+    checkpoint: Callable[[], Entry] = dict
+    """Saves what a tool has changed. What it returns is stored with that tool's result."""
 
 
 class Agent:
@@ -147,6 +149,7 @@ class Agent:
             else:
                 # A file gets what the model wrote. A result is stored and shown, so it stays masked.
                 result = self._run_tool(call if final else self._as_sent.get(call["id"], call))
+            result |= self._job.checkpoint()
             self._store(result | {"seconds": time.monotonic() - started, "repair": final and result["error"]})
 
     def _run_tool(self, call: Call) -> Entry:

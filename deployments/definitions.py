@@ -1,5 +1,6 @@
 """What is deployed, and on what schedule."""
 
+from contextlib import suppress
 from typing import Any, cast, get_type_hints
 from uuid import UUID
 
@@ -7,44 +8,88 @@ from prefect import Flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from darkfactory.blocks.settings import BLOCKS
+from darkfactory.actions.settings import Home
+from darkfactory.actions.team import TEAM_VARIABLE, Team
+from darkfactory.blocks.results import ResultsBlock
+from darkfactory.blocks.settings import BLOCK_NAME, BLOCKS
+from darkfactory.core.errors import InputError
+from darkfactory.deployments.station import QUIET_FLOW_RUNS
 from darkfactory.flows.deliver import deliver
 from darkfactory.flows.intake import intake
+from darkfactory.flows.minutely import sweep_once
 from darkfactory.flows.reconcile import reconcile
 from darkfactory.flows.steer import steer
 
 POOL = "darkfactory"
-NIGHTLY = "0 3 * * *"
 INTAKE_SECONDS = 120
-FLOWS: dict[str, Flow[..., Any]] = {flow.name: flow for flow in (deliver, steer, reconcile, intake)}
+CHORES = "darkfactory-chores"
+CHORES_AT_ONCE = 5
+"""So that a worker which starts after a quiet weekend does not launch every missed sweep."""
+FLOWS: dict[str, Flow[..., Any]] = {
+    flow.name: flow for flow in (deliver, steer, reconcile, intake, sweep_once)
+}
+_SCHEDULES: dict[str, Schedule] = {
+    "reconcile": Cron("0 3 * * *", slug="nightly"),
+    "intake": Interval(INTAKE_SECONDS, slug="labelled-issues", active=False),
+    "sweep": Interval(60, slug="every-minute"),
+}
 
 
-def deploy(job_template: dict[str, Any]) -> None:
+def deploy_alone(home: Home, job_template: dict[str, Any]) -> None:
     with get_client(sync_client=True) as client:
         client.create_work_pool(
             WorkPoolCreate(name=POOL, type=POOL, base_job_template=job_template), overwrite=True
         )
+    _register_blocks(home)
+    for flow in FLOWS.values():
+        if flow is not sweep_once:
+            _apply(flow, work_pool_name=POOL)
+
+
+def deploy_for_team(home: Home, team: Team) -> None:
+    """The server is the user's own, so what is already there is left as it is."""
+    from prefect.workers.process import ProcessWorker
+
+    with get_client(sync_client=True) as client:
+        for name in FLOWS:
+            with suppress(ObjectNotFound):
+                if "darkfactory" not in (client.read_deployment_by_name(f"{name}/{name}").entrypoint or ""):
+                    raise InputError(f"This server has a deployment {name}/{name} of its own. Rename that.")
+        template = ProcessWorker.get_default_base_job_template()
+        with suppress(ObjectAlreadyExists):
+            client.create_work_pool(
+                WorkPoolCreate(name=team.pool, type=ProcessWorker.type, base_job_template=template)
+            )
+        with suppress(ObjectAlreadyExists):
+            client.create_work_queue(CHORES, concurrency_limit=CHORES_AT_ONCE, work_pool_name=team.pool)
+    _register_blocks(home)
+    for flow in FLOWS.values():
+        _apply(
+            flow,
+            work_pool_name=team.pool,
+            work_queue_name=CHORES if flow in (sweep_once, intake) else None,
+            job_variables={"env": QUIET_FLOW_RUNS | {TEAM_VARIABLE: team.id}},
+        )
+
+
+def _register_blocks(home: Home) -> None:
     for block in BLOCKS:
         block.register_type_and_schema()
-    for flow in FLOWS.values():
-        _apply(flow, Cron(NIGHTLY, slug="nightly") if flow is reconcile else None)
+    if home.storage:
+        ResultsBlock().save(BLOCK_NAME, overwrite=True)
 
 
-def schedule_intake(*, wanted: bool) -> None:
-    """Only while there is something to watch, so that empty flow runs do not fill the UI."""
-    _apply(intake, Interval(INTAKE_SECONDS, slug="labelled-issues", active=wanted))
-
-
-def _apply(flow: Flow[..., Any], schedule: Schedule | None) -> None:
+def _apply(flow: Flow[..., Any], **placement: Any) -> None:
     deployment = RunnerDeployment.from_flow(
         flow,
         name=flow.name,
-        schedule=schedule,
-        work_pool_name=POOL,
+        schedule=_SCHEDULES.get(flow.name),
         entrypoint_type=EntrypointType.MODULE_PATH,
+        **placement,
     )
     titled = DeploymentUpdate(parameter_openapi_schema=_titled_parameters(flow))
     with get_client(sync_client=True) as client:

@@ -7,20 +7,29 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from darkfactory.actions.settings import Home
+from darkfactory.actions.team import Team, check_storage, has_workers, team_of
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.core.contract import Contract
 from darkfactory.core.errors import Failure, InputError
+from darkfactory.core.snapshot import Snapshot
 
 DEFAULT_PORT = 4200
 USER = "factory"
 CREDENTIALS = ("ANTHROPIC_", "AWS_", "GITLAB_", "DARKFACTORY_MODEL", "DARKFACTORY_DATABASE", "PGPASSWORD")
 """How the names of environment variables that may hold one begin."""
+QUIET_FLOW_RUNS = {
+    "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
+    "PREFECT_LOGGING_LEVEL": "WARNING",
+    # The executor records and tells every failure of a task, without the traceback.
+    "PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL": "CRITICAL",
+}
 
 
 class Beacon(Contract):
@@ -46,6 +55,18 @@ class Station:
         self._beacon = home.path / "server.json"
         self._password = home.path / "password"
         self._alive = home.path / "server.alive"
+
+    @cached_property
+    def team(self) -> Team | None:
+        """If there is one, it takes the place of the embedded server."""
+        return team_of(self.home)
+
+    def idle(self) -> str | None:
+        """If nothing is there to work on runs, that and the fix."""
+        if self.team:
+            fix = "`darkfactory worker` continues the work."
+            return None if has_workers(self.home) else f"No worker of the team is running. {fix}"
+        return None if self.running() else "Dark Factory is not running. `darkfactory up` continues the work."
 
     @property
     def password(self) -> str:
@@ -114,10 +135,7 @@ class Station:
             "PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(self.home.results),
             "PREFECT_WORKER_QUERY_SECONDS": "0.25",
             "PREFECT_WORKER_PREFETCH_SECONDS": "0",
-            "PREFECT_LOGGING_TO_API_BATCH_INTERVAL": "0.5",
-            "PREFECT_LOGGING_LEVEL": "WARNING",
-            # The executor records and tells every failure of a task, without the traceback.
-            "PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL": "CRITICAL",
+            **QUIET_FLOW_RUNS,
             "DO_NOT_TRACK": "1",
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -129,19 +147,38 @@ class Station:
         os.chdir(self.folder)
 
     def lacks_token_for(self, addresses: Sequence[str]) -> bool:
-        """Whether one is on the GitLab that `up` last worked with, and this process could not open it."""
-        beacon, ours = self.last_beacon(), self.home.gitlab
-        theirs = GitLabAccess(url=beacon.gitlab_url if beacon else None)
+        """Whether one is on the GitLab that the factory last worked with, and this process cannot open it."""
+        known, ours = self.team or self.last_beacon(), self.home.gitlab
+        theirs = GitLabAccess(url=known.gitlab_url if known else None)
         return any(theirs.path_of(each) and not (ours.token and ours.path_of(each)) for each in addresses)
 
     def connect_gitlab(self) -> None:
         """Give a command the GitLab block's credentials. That imports Prefect, so only if it must."""
-        if (beacon := self.running()) and beacon.uses_blocks:
+        if self.team:
+            if not self.home.gitlab.token and self.team.gitlab_url:
+                self._connect_team_gitlab()
+        elif (beacon := self.running()) and beacon.uses_blocks:
             with chdir(self.folder):
                 self.enter(beacon.url)
                 from darkfactory.blocks.settings import load_operator
 
                 self.home.connect(load_operator().gitlab)
+
+    def reach_work(self, run: Snapshot) -> None:
+        """Get ready to read a run's commits, which may have been made on another machine."""
+        check_storage(self.home)
+        if self.team and run.source.on_gitlab:
+            self.connect_gitlab()
+
+    def _connect_team_gitlab(self) -> None:
+        from prefect.settings import get_current_settings
+
+        from darkfactory.blocks.settings import load_operator
+        from darkfactory.deployments.team import check_server
+
+        if get_current_settings().api.url:
+            check_server()
+            self.home.connect(load_operator().gitlab)
 
     def server_environment(self, url: str) -> dict[str, str]:
         key = _secret(self.home.path / "encryption.key", base64.urlsafe_b64encode(os.urandom(32)).decode())
@@ -159,6 +196,8 @@ class Station:
         }
 
     def link(self, flow_run_id: str | None) -> str | None:
+        if self.team:
+            return f"{self.team.url}/runs/flow-run/{flow_run_id}" if flow_run_id else None
         beacon = self.last_beacon()
         return f"{beacon.url}/v2/runs/flow-run/{flow_run_id}" if beacon and flow_run_id else None
 

@@ -72,10 +72,10 @@ def _end_with_worker() -> None:
 
 
 def recover() -> None:
-    """At start-up, flow runs that Prefect believes to be running belong to a worker that is gone."""
+    """For `up`, whose worker is the only one: flow runs that seem to be running have lost their process."""
     abandoned = flow_runs.in_states([StateType.PENDING, StateType.RUNNING])
     with get_client(sync_client=True) as client:
-        ours = {client.read_deployment_by_name(f"{name}/{name}").id: name for name in FLOWS}
+        ours = {each.id: each.name for each in client.read_deployments() if each.name in FLOWS}
         for run in client.read_flow_runs(flow_run_filter=abandoned):
             if run.deployment_id not in ours:
                 continue

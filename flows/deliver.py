@@ -17,6 +17,7 @@ from darkfactory.actions.executor import Driver, Host
 from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
 from darkfactory.actions.queue import take_turn
 from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.team import check_worker
 from darkfactory.adapters.issues import is_issue_url
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError, Interrupted
@@ -52,6 +53,7 @@ def deliver(
     with get_client(sync_client=True) as client:
         flow_run = client.read_flow_run(UUID(current.id))
         try:
+            check_worker(home)
             operator = load_operator()
             home.connect(operator.gitlab)
             run_id = _find_or_create(home, operator, submission, flow_run)

@@ -17,6 +17,9 @@ from darkfactory.core.actions import RunBaseline
 from darkfactory.core.errors import Failure, Interrupted
 from darkfactory.core.facts import Baselined, Fact, read_fact, write_fact
 
+SHARED_RESULTS = "dark-factory-results/default"
+"""The block that is saved with the deployments, if there is a storage."""
+
 
 @dataclass
 class _Call:
@@ -52,6 +55,8 @@ def perform(context: Context) -> Fact:
     action, call = context.step.action, _Call(context)
     key = f"baseline-{baseline_key(context)}" if isinstance(action, RunBaseline) else context.step.key
     act = partial(_act.with_options, name=type(action).__name__, task_run_name=lambda: action.describe())
+    if context.home.storage:
+        act = partial(act, result_storage=SHARED_RESULTS)
     _call.set(call)
     trouble = None
     # The second round is for a stored result that a crash cut short, or that cannot be trusted.

@@ -65,7 +65,7 @@ def _coder(desk: Desk, action: Code) -> Job:
         Tool("run_setup", setup, Setup, run_setup, repeatable=False),
         Tool("submit_work", "Hands in the workspace as it is.", Work, partial(submit, desk), final=True),
     ]
-    return Job("coder", partial(_coder_brief, desk), tools, action.notes)
+    return Job("coder", partial(_coder_brief, desk), tools, action.notes, checkpoint=desk.checkpoint)
 
 
 def _documenter(desk: Desk, action: Code) -> Job:
@@ -80,7 +80,13 @@ def _documenter(desk: Desk, action: Code) -> Job:
     diff = pages_of(product_diff(desk.context, desk.task))
     final = Tool("submit_docs", "Hands in the documentation as it is.", Docs, submit_docs, final=True)
     tools = [*_shared_tools(desk), *diff_tools(diff), final]
-    return Job("documenter", partial(documenter_brief, desk, diff[0]), tools, action.notes)
+    return Job(
+        "documenter",
+        partial(documenter_brief, desk, diff[0]),
+        tools,
+        action.notes,
+        checkpoint=desk.checkpoint,
+    )
 
 
 def _shared_tools(desk: Desk) -> list[Tool[Any]]:

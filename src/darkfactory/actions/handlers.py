@@ -17,6 +17,7 @@ from darkfactory.actions import (
     reviews,
     testing,
 )
+from darkfactory.actions.checkpoints import catch_up, share
 from darkfactory.actions.context import Context
 from darkfactory.core import actions
 from darkfactory.core.facts import Fact
@@ -46,5 +47,10 @@ _HANDLERS: dict[type[actions.Action], Callable[[Context, Any], Fact]] = {
 
 
 def handle(context: Context) -> Fact:
-    action = context.step.action
-    return _HANDLERS[type(action)](context, action)
+    action, home, run = context.step.action, context.home, context.run
+    # Until there are tasks a run may follow a rewritten base, whose old commit can be gone.
+    if run.tasks or not isinstance(action, actions.ObserveBase):
+        catch_up(home, run)
+    fact = _HANDLERS[type(action)](context, action)
+    share(home, run, fact)
+    return fact

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.exporting import awaits_export
 from darkfactory.actions.people import decide
 from darkfactory.actions.posting import sign_off
@@ -25,7 +26,7 @@ def tidy(home: Home, run: Snapshot) -> None:
     if awaits_export(home, run.id):
         return
     for task in run.tasks:
-        if task.base and task.state != "merged":
+        if task.base and task.state != "merged" and home.work(run.id).exists():
             save_work(home, run, task)
     remove(home.work(run.id))
     tidied = Tidied(outcome="done")
@@ -69,11 +70,21 @@ def notice_clear_way(home: Home, run: Snapshot) -> None:
     patience = min(2.0 ** min(run.landings - 1, 10) - 1, REFUSED_PUSH_SECONDS)
     if time.time() < run.events[-1].at + patience:
         return
+    catch_up(home, run)
     if home.forge(run.source.repo).obstacle(run.source.branch, run.head) is None:
         with suppress(InputError):
             decide(
                 home, run.id, Decided(asking=run.asking.id, choice="retry", by="reconcile", via="reconciler")
             )
+
+
+def clear_workspaces(home: Home) -> None:
+    """`tidy` reaches one machine, and a run may have worked on several."""
+    here = [folder.name for folder in home.work("").glob("*")]
+    wanted = {row.id for row in home.ledger.untidied()} if here else set()
+    for run_id in here:
+        if run_id not in wanted and home.ledger.exists(run_id):
+            remove(home.work(run_id))
 
 
 def prune(home: Home) -> int:

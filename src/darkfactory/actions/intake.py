@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from darkfactory.actions.settings import Home, Operator
 from darkfactory.actions.sources import choose_sources
+from darkfactory.actions.team import team_of
 from darkfactory.adapters.issues import is_issue_url, read_issue
 from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.access import plain_model_name
@@ -70,6 +71,7 @@ def prepare(home: Home, submission: Submission) -> Requested:
     chosen = choose_sources(
         home, submission.repos, submission.base, " ".join(masked), configured=submission.config is not None
     )
+    _check_reach(home, chosen.sources)
     if from_issue and from_issue.confidential:
         _check_private(home, chosen.sources)
     return Requested(
@@ -83,6 +85,14 @@ def prepare(home: Home, submission: Submission) -> Requested:
         urgency=submission.urgency,
         parent=submission.parent,
     )
+
+
+def _check_reach(home: Home, sources: Sequence[Source]) -> None:
+    if (paths := [source.repo for source in sources if source.repo.startswith("/")]) and team_of(home):
+        raise InputError(
+            f"{paths[0]} is a folder on this machine, which the team's workers cannot reach. Give --repo "
+            "the repository's URL: `git remote get-url origin` prints it."
+        )
 
 
 def _check_private(home: Home, sources: Sequence[Source]) -> None:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from gitlab.v4.objects import ProjectMergeRequest
 
+from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.comments import read_comments
 from darkfactory.actions.people import direct
 from darkfactory.actions.posting import threads_of
@@ -21,6 +22,7 @@ _SOMEONE = "Someone in GitLab"
 
 def listen(home: Home, run: Snapshot) -> None:
     if run.final_request and not is_landing(run):
+        catch_up(home, run)
         _observe_final_request(home, run, run.final_request.iid)
     for forge, thread in [] if home.ledger.snapshot(run.id).outcome else threads_of(home, run):
         read_comments(home, run.id, forge, thread)

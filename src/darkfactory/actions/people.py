@@ -1,5 +1,6 @@
 """Recording what people decide. The command line and the forms both end here; the first to commit wins."""
 
+from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.masking import Masker
 from darkfactory.core.decisions import check_decision, check_direction
@@ -13,6 +14,7 @@ def decide(home: Home, run_id: str, decision: Decided) -> None:
     check_decision(run, decision)
     decision = Masker.from_environment().masked(decision)
     if decision.commit:
+        catch_up(home, run)
         # A branch may move before the run gets to it. The decision is about where it stands now.
         forge = home.forge(run.source.repo)
         commit = forge.fetch_commit(decision.commit)

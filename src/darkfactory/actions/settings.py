@@ -127,6 +127,10 @@ class Home:
 
         return Ledger(self._database_url or self.path / "ledger.db")
 
+    @property
+    def shares_ledger(self) -> bool:
+        return bool(self._database_url)
+
     def work(self, run_id: str) -> Path:
         return self.path / "work" / run_id
 
@@ -149,6 +153,10 @@ class Home:
 
     @property
     def pace(self) -> Pace:
+        if self.shares_ledger:
+            from darkfactory.actions.shared_pace import SharedTurns
+
+            return Pace(SharedTurns(self.ledger.database), self.gitlab.requests_per_minute)
         return Pace(self.path / "gitlab-requests.json", self.gitlab.requests_per_minute)
 
     # python-gitlab is slow to import, and most commands never need it.

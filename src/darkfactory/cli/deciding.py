@@ -53,8 +53,8 @@ class _Open:
         self._confirm(direction.verb)
 
     def _confirm(self, verb: str) -> None:
-        idle = verb not in ("cancel", "reject") and not Station(self._home).running()
-        say(f"Recorded for {self.run.id}: {verb}.{' `darkfactory up` continues the run.' * idle}")
+        idle = None if verb in ("cancel", "reject") else Station(self._home).idle()
+        say(f"Recorded for {self.run.id}: {verb}. {idle or ''}".strip())
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from darkfactory.core.story import narrate
 from darkfactory.deployments.station import Station
 
 POLL_SECONDS = 0.1
+TEAM_POLL_SECONDS = 0.5
 PATIENCE_SECONDS = 5
 """Long enough for `up` to be restarted."""
 
@@ -47,9 +48,9 @@ def _await_news(station: Station, run_id: str, told: int) -> None:
         if beacon := station.running():
             if beacon.problem and beacon.problem != problem:
                 complain(beacon.problem)
-            seen_up, problem = time.monotonic(), beacon.problem
+            problem = beacon.problem
+        if not (idle := station.idle()):
+            seen_up = time.monotonic()
         elif time.monotonic() > seen_up + PATIENCE_SECONDS:
-            raise Failure(
-                "transient", f"Dark Factory is not running. `darkfactory up` continues run {run_id}."
-            )
-        time.sleep(POLL_SECONDS)
+            raise Failure("transient", f"{idle} `darkfactory watch {run_id}` comes back to this run.")
+        time.sleep(TEAM_POLL_SECONDS if station.team else POLL_SECONDS)

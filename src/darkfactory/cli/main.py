@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from darkfactory.cli import configuring, deciding, report, reporting, serving, starting, verifying
+from darkfactory.cli import configuring, deciding, report, reporting, scaling, serving, starting, verifying
 from darkfactory.cli.terminal import complain, tolerate_any_text
 from darkfactory.core.errors import Failure, InputError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (starting, configuring, reporting, report, deciding, verifying, serving):
+for module in (starting, configuring, reporting, report, deciding, verifying, serving, scaling):
     app.add_typer(module.commands)
 
 

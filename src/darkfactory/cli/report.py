@@ -8,6 +8,7 @@ import typer
 from darkfactory.actions.settings import Home
 from darkfactory.cli.terminal import RunId, say
 from darkfactory.core.errors import InputError
+from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
 _OUTPUT = "Default: darkfactory-RUN.html here. A name that ends in .md gets Markdown, and - prints that."
@@ -23,6 +24,7 @@ def report(
 
     home = Home()
     run = home.ledger.snapshot(home.ledger.find(run_id))
+    Station(home).reach_work(run)
     path = output or Path(f"darkfactory-{run.id}.html")
     if str(path) == "-":
         say(as_markdown(home, run))

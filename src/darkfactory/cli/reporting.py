@@ -60,8 +60,8 @@ def status(
         say("\n".join(map(_line, runs)) or 'No runs yet. Start one: darkfactory run "…" --repo PATH')
     else:
         _show(station, runs[0])
-    if any(run["state"] in ("queued", "running") for run in runs) and not station.running():
-        say("Dark Factory is not running. `darkfactory up` continues the work.")
+    if any(run["state"] in ("queued", "running") for run in runs) and (idle := station.idle()):
+        say(idle)
 
 
 def _line(run: dict[str, Any]) -> str:
@@ -111,6 +111,7 @@ def export(
         raise InputError(f"Run {run.id} has not written any code.")
     if task is not None and task not in started:
         raise InputError(f"Run {run.id} has not started a task {task}. Choose one of: {', '.join(started)}.")
+    Station(home).reach_work(run)
     commit = save_work(home, run, started[task or next(reversed(started))])
     # A later attempt replaces this one, so one branch for all of them would refuse the second fetch.
     clone, branch = home.forge(run.source.repo).clone, f"darkfactory-{run.id}-{commit[:7]}"

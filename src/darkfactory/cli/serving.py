@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from darkfactory.actions.settings import Home, operator_from_environment
+from darkfactory.actions.team import require_sharing
 from darkfactory.cli.dialogue import converse, present, present_questions
 from darkfactory.cli.following import follow
 from darkfactory.cli.terminal import AsJson, interactive, print_json, say, who
-from darkfactory.core.errors import Failure
+from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Asked, Decided
 from darkfactory.deployments import background
 from darkfactory.deployments.lifeline import end_with_input
@@ -28,10 +29,15 @@ def up(
     from darkfactory.deployments.up import up
 
     operator_from_environment()
+    if team := (station := Station(Home())).team:
+        raise InputError(
+            f"This ledger belongs to the team at {team.url}. Run `darkfactory worker` to work for it, "
+            "or unset DARKFACTORY_DATABASE_URL to work alone."
+        )
     if attached:
         end_with_input(background.STOP_SECONDS)
     with suppress(KeyboardInterrupt):
-        up(Station(Home()), port, say)
+        up(station, port, say)
     say("Stopped. Runs go on from where they were at the next `darkfactory up`.")
 
 
@@ -45,11 +51,17 @@ def down() -> None:
 def reconcile(as_json: AsJson = False) -> None:
     """Do now what the nightly schedule does."""
     station = Station(Home())
-    if not station.running():
+    if station.team:
+        from darkfactory.deployments.team import check_server
+
+        require_sharing(station.home)
+        check_server()
+    elif station.running():
+        station.enter(station.await_ready().url)
+    else:
         raise Failure(
             "configuration", "Dark Factory is not running. `darkfactory up` reconciles as it starts."
         )
-    station.enter(station.await_ready().url)
     from darkfactory.flows.reconcile import reconcile_fully
 
     done = reconcile_fully(station.home)

@@ -61,11 +61,11 @@ def run(
     station.home.ledger.create(run_id := new_run_id(), requested)
     for notice in requested.notices:
         complain(notice)
-    if not (running := station.running()):
-        complain("Dark Factory is not running. The run starts when you run `darkfactory up`.")
+    if idle := station.idle():
+        complain(idle)
     if as_json:
         print_json(describe(station, run_id))
-    elif detach or not running:
+    elif detach or idle:
         say(run_id)
     else:
         say(f"Run {run_id}. Ctrl-C leaves it running, and `darkfactory watch {run_id}` comes back to it.")
@@ -94,11 +94,14 @@ def _open_gitlab(station: Station, addresses: list[str]) -> None:
     if station.lacks_token_for(addresses):
         raise InputError(
             "That is on Dark Factory's GitLab, and this command has no token for it. Set GITLAB_URL and "
-            "GITLAB_TOKEN here too, or save a Dark Factory GitLab block and have `darkfactory up` running."
+            "GITLAB_TOKEN here too, or save a Dark Factory GitLab block and have `darkfactory up` running, "
+            "or your team's Prefect profile chosen."
         )
 
 
 def _make_ready(station: Station) -> None:
+    if station.team:
+        return  # each worker has checked its own settings
     if station.running() is None:
         # A block may hold what the environment lacks, but only once a server has run here.
         last = station.last_beacon()

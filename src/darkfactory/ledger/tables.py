@@ -141,3 +141,13 @@ class PromotionRow(Table, table=True):
     """The run, if the branch is its alone."""
     history: str = ""
     """What GitLab had already done with the commit, as JSON."""
+
+
+class BoardRow(Table, table=True):
+    """A note that machines leave for each other."""
+
+    __tablename__ = "board"
+    name: str = Field(primary_key=True)
+    body: str
+    at: float
+    """By the database's clock."""

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.settings import Home
 from darkfactory.core import dossier
 from darkfactory.core.errors import InputError
@@ -105,6 +106,7 @@ def _decisions(run: Snapshot) -> list[tuple[float, str]]:
 
 
 def _files(home: Home, run: Snapshot) -> list[_File]:
+    catch_up(home, run)
     diff, room, files = home.forge(run.source.repo).clone.diff(run.source.commit, run.head), DIFF_LINES, []
     for part in re.split(r"^diff --git ", diff, flags=re.MULTILINE)[1:]:
         header, *lines = part.rstrip("\n").split("\n")

@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +47,11 @@ class Checkout:
             git.run("read-tree", "--reset", "-u", commit)
             git.run("update-ref", "--no-deref", "HEAD", commit)
 
+    def lay_out(self, commit: str) -> None:
+        """Just after a reset: give the tree the files of `commit`, as changes that nobody has committed."""
+        with self._open() as git:
+            self._draft(git, without=()).run("read-tree", "--reset", "-u", revision(commit))
+
     def untracked(self) -> list[str]:
         """The top-most untracked paths, ignored ones included. Folders end in a slash."""
         with self._open() as git:
@@ -78,12 +83,15 @@ class Checkout:
     def search(self, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False) -> Matches:
         return self._clone.search(self.snapshot(), pattern, path=path, limit=limit, ignore_case=ignore_case)
 
-    def snapshot(self, skip: Collection[str] = ()) -> str:
-        """Store the tree as it is in the clone and return its id. Paths in `skip` stay as checked out."""
+    def snapshot(self, skip: Collection[str] = (), *, ignored: Collection[str] = ()) -> str:
+        """Store the tree as it is in the clone and return its id.
+
+        Paths in `skip` stay as checked out. Files in `ignored` are taken even if git would leave them out.
+        """
         skipped = bare(skip)
         with self._open() as git:
             tracked = self._tracked(git)
-            present = self._visible(git, tracked)
+            present = self._visible(git, tracked) | set(filter(self._is_plain_file, ignored))
             touched = self._dirty(git, tracked, present) | present.difference(tracked)
             changed = {path for path in touched if not within(path, skipped)}
             for path in changed & present:
@@ -115,6 +123,12 @@ class Checkout:
         if without:
             draft.run("update-index", "--force-remove", "-z", "--stdin", stdin=join(without))
         return draft
+
+    def _is_plain_file(self, path: str) -> bool:
+        file = self.tree / path
+        with suppress(OSError):
+            return ".git" not in path.lower().split("/") and file.is_file() and file.resolve() == file
+        return False
 
     def _clear_mount_point(self) -> None:
         """Remove `.git`, unless it is the empty folder that a running sandbox may be using."""

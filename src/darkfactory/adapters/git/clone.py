@@ -57,11 +57,14 @@ class Clone(Repository):
         with exclusively(self.path / "keeping", self.path / f"{ref}.lock"):
             self.git.run("update-ref", ref, revision(commit))
 
-    def fetch(self, source: str, *commits: str) -> None:
-        """Bring in `commits` and their history, unless they are already here in full."""
-        # A killed fetch can leave a commit without its files, so finding the commit proves nothing.
+    def has(self, *commits: str) -> bool:
+        """In full. A killed fetch can leave a commit without its files, so finding it proves nothing."""
         walk = ("rev-list", "--quiet", "--objects", *map(revision, commits), "--not", "--all", "--")
-        if self.git.attempt(*walk).returncode == 0:
+        return self.git.attempt(*walk).returncode == 0
+
+    def fetch(self, source: str, *commits: str) -> None:
+        """Bring in `commits` and their history, unless they are already here."""
+        if self.has(*commits):
             return
         refs = {commit: f"refs/fetched/{commit}" for commit in commits}
         wanted = "".join(f"{commit}:{ref}\n" for commit, ref in refs.items()).encode()

@@ -2,10 +2,11 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Protocol
 
 from filelock import FileLock
 
@@ -32,28 +33,55 @@ def pause(seconds: float) -> None:
     _stop.get(Stop()).sleep(max(seconds, 0))
 
 
+class Turns(Protocol):
+    """Where the times of recent and booked requests are kept."""
+
+    def read(self) -> str: ...
+
+    def revise(self, change: Callable[[str], str]) -> None:
+        """With every other writer kept out."""
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def read(self) -> str:
+        return self._path.read_text() if self._path.exists() else ""
+
+    def revise(self, change: Callable[[str], str]) -> None:
+        with FileLock(f"{self._path}.lock"):
+            draft = self._path.with_suffix(".draft")
+            draft.write_text(change(self.read()))
+            draft.replace(self._path)
+
+
 class Pace:
-    def __init__(self, path: Path, limit: int, window_seconds: float = 60) -> None:
-        self._path, self._limit, self._window = path, limit, window_seconds
+    def __init__(self, turns: Path | Turns, limit: int, window_seconds: float = 60) -> None:
+        self._stored: Turns = _File(turns) if isinstance(turns, Path) else turns
+        self._limit, self._window = limit, window_seconds
 
     def take(self) -> None:
         """Books the next free turn and waits for it, so that the first to come is the first served."""
-        with FileLock(f"{self._path}.lock"):
-            turns = self._turns()
+        turn = 0.0
+
+        def book(stored: str) -> str:
+            nonlocal turn
+            turns = self._turns(stored)
             turn = turns[-self._limit] + self._window if len(turns) >= self._limit else time.time()
-            draft = self._path.with_suffix(".draft")
-            draft.write_text(json.dumps(sorted([*turns, turn])))
-            draft.replace(self._path)
+            return json.dumps(sorted([*turns, turn]))
+
+        self._stored.revise(book)
         pause(turn - time.time())
 
     def has_spare(self) -> bool:
         """Polling yields to work."""
-        return len(self._turns()) < 0.8 * self._limit
+        return len(self._turns(self._stored.read())) < 0.8 * self._limit
 
-    def _turns(self) -> list[float]:
+    def _turns(self, stored: str) -> list[float]:
         try:
-            turns = json.loads(self._path.read_text())
-        except (FileNotFoundError, ValueError):  # a power cut can leave it empty
+            turns = json.loads(stored)
+        except ValueError:  # there are none yet, or a power cut has left the file empty
             return []
         now = time.time()
         return [at for at in turns if now - self._window < at < now + _LONGEST_QUEUE * self._window]

@@ -85,3 +85,9 @@ def upgrade() -> None:
         *_required(sa.Float, "at"),
         sa.PrimaryKeyConstraint("repo", "branch", "sha"),
     )
+    op.create_table(
+        "board",
+        sa.Column("name", sa.String, primary_key=True),
+        *_required(sa.String, "body"),
+        *_required(sa.Float, "at"),
+    )
