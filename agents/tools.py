@@ -42,11 +42,11 @@ class Tool(Generic[Params]):
     final: bool = False
 
     def definition(self) -> dict[str, Any]:
-        return {"name": self.name, "description": self.description, "input_schema": _schema(self.params)}
+        return {"name": self.name, "description": self.description, "input_schema": schema_of(self.params)}
 
 
 @cache
-def _schema(params: type[Contract]) -> dict[str, Any]:
+def schema_of(params: type[Contract]) -> dict[str, Any]:
     """Pydantic's schema with references inlined, less what costs tokens and tells a model nothing."""
     schema = params.model_json_schema()
     definitions = schema.pop("$defs", {})

@@ -14,6 +14,7 @@ from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.blocks.documents import EDITABLE, Value, contract_from
 from darkfactory.blocks.environments import ENVIRONMENT_BLOCKS, saved_environments
+from darkfactory.core.contract import Contract
 from darkfactory.core.policy import Policy
 
 BLOCK_NAME = "default"
@@ -60,6 +61,23 @@ class GitLabBlock(_PlainFields, Block, GitLabAccess):
 
 
 BLOCKS: tuple[type[Block], ...] = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock, *ENVIRONMENT_BLOCKS)
+
+
+def is_saved(contract: type[Contract], name: str) -> bool:
+    with get_client(sync_client=True) as client:
+        try:
+            client.read_block_document_by_name(name, _block_for(contract).get_block_type_slug())
+        except ObjectNotFound:
+            return False
+    return True
+
+
+def save(settings: Contract, name: str) -> None:
+    _block_for(type(settings))(**dict(settings)).save(name, overwrite=True)
+
+
+def _block_for(contract: type[Contract]) -> type[Block]:
+    return next(block for block in BLOCKS if issubclass(block, contract))
 
 
 def load_operator() -> Operator:

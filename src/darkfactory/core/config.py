@@ -97,7 +97,9 @@ Health = Annotated[str, StringConstraints(pattern=r"^/[!-~]*$")]
 
 class CheckTable(Contract):
     run: Command
+    """The command."""
     folder: Inside = ""
+    """Where it runs, if not at the root."""
     timeout: Annotated[int, Field(gt=0, strict=True)] | None = None
     """In seconds."""
     report: Passable = ""
@@ -153,7 +155,9 @@ class Service(Contract):
     kind: Literal["postgresql", "redis"] | None = None
     """Started empty on 127.0.0.1, on its usual port, with no password. Otherwise give `start` and `ready`."""
     user: Name = "postgres"
+    """PostgreSQL's superuser."""
     database: Name = "postgres"
+    """PostgreSQL's database."""
     start: Command | None = None
     """Runs in the foreground."""
     ready: Command | None = None

@@ -27,9 +27,13 @@ class Price(Contract):
     model_config = ConfigDict(allow_inf_nan=False)
 
     input: NonNegativeFloat
+    """For input that is not cached. Writing to the cache costs a quarter more."""
     output: NonNegativeFloat
+    """For output, thinking included."""
     cache_read: NonNegativeFloat
+    """For cached input."""
     long_prompt_tokens: PositiveInt = MILLION
+    """Where the price of long prompts begins."""
     long_prompt_factor: float = Field(default=1, ge=1)
     """Multiplies the whole call when its input exceeds `long_prompt_tokens`."""
 

@@ -133,15 +133,20 @@ class Database:
 
     def _is_current(self) -> bool:
         with self.reading() as connection:
-            if not inspect(connection).has_table(VERSION_TABLE):
-                return False
-            found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar() or ""
-        if found > SCHEMA:
-            raise InputError(
-                f"The ledger {self.backend.name} was written by a newer Dark Factory. Upgrade this one: "
-                f"it reads formats up to {SCHEMA}, and the ledger's is {found}."
-            )
-        return found == SCHEMA
+            return stored_format(connection, self.backend.name) == SCHEMA
+
+
+def stored_format(connection: Connection, name: str) -> str:
+    """Empty for a ledger without tables. One that is too new is refused."""
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return ""
+    found: str = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar() or ""
+    if found > SCHEMA:
+        raise InputError(
+            f"The ledger {name} was written by a newer Dark Factory. Upgrade this one: "
+            f"it reads formats up to {SCHEMA}, and the ledger's is {found}."
+        )
+    return found
 
 
 def backend_for(location: Path | str, patience: Patience) -> Backend:

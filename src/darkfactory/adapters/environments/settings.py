@@ -50,7 +50,8 @@ Secrets = dict[Name, Annotated[SecretStr, AfterValidator(_maskable)]]
 
 class _Common(Contract):
     repositories: tuple[Text, ...] = Field(min_length=1)
-    """GitLab projects or groups (acme/shop), folders or git URLs. The most specific entry wins."""
+    """GitLab projects or groups (acme/shop), folders or git URLs. The most specific entry wins, and a tie is
+    an error."""
     origins: tuple[Annotated[Text, AfterValidator(_origin)], ...] = ()
     """What the browser may reach besides the application, such as https://login.example.com"""
 
@@ -68,19 +69,21 @@ class RemoteSettings(_Common):
     url: Annotated[Text, _using("run", "slug")]
     """The application's address. May use {run} and {slug}. A * in the host is filled in by GitLab."""
     branch: Annotated[Text, _using("run")] = "uat"
-    """The branch that is deployed. With {run}, each run has a review app of its own."""
+    """The branch that is deployed, which the bot must be allowed to force-push to. With {run}, each run has a
+    review app of its own."""
     gitlab_environment: Annotated[str, _using("run", "branch", "slug")] = "uat"
     """The environment's name in .gitlab-ci.yml. May use {run}, {branch} and {slug}."""
     version_path: Annotated[str, Field(pattern=r"^(/[!-~]*)?$")] = ""
-    """A path whose answer names the commit that is running, if the application has one."""
+    """A path whose answer holds the running commit's id, or its first 7 characters. It is checked with
+    health."""
     passwords: Secrets = Field(default_factory=dict)
-    """By actor, for the accounts that exist there."""
+    """By actor, for the accounts that exist there. Each name in `uat.actors` needs one."""
     reset: Passable = ""
     """A command that restores fresh data before each play. It runs on the factory's machine, unconfined."""
     reset_secrets: Secrets = Field(default_factory=dict)
     """Variables for `reset`."""
     deploy_seconds: PositiveFloat = 3600
-    """How long one deployment may take."""
+    """How long one deployment may take. Health then gets the policy's `startup_seconds`."""
 
     @field_validator("url")
     @classmethod
@@ -126,10 +129,13 @@ class AwsSettings(RemoteSettings):
     role_arn: Annotated[str, Field(pattern=r"^arn:aws[\w-]*:iam::\d{12}:role/\S+$")]
     """The role to assume in the acceptance account."""
     external_id: str = ""
+    """If the role's trust policy asks for one."""
     profile: str = ""
     """Whose credentials assume the role. Empty means AWS's usual variables, files and roles."""
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")]
+    """The cluster's region, such as eu-west-1."""
     cluster: Text
+    """The ECS cluster."""
     service: Annotated[Text, _using("run", "slug")]
     """The ECS service. May use {run} and {slug}."""
     image_tag: Annotated[Text, _using("commit")] = "{commit}"

@@ -14,7 +14,7 @@ from darkfactory.core.errors import InputError
 
 class GitLabAccess(Contract):
     url: str | None = None
-    """With its relative root, if it has one: https://example.com/gitlab"""
+    """GitLab's address, with its relative root if it has one: https://example.com/gitlab"""
     token: SecretStr | None = None
     """The bot's: Developer, with the api and write_repository scopes."""
     read_token: SecretStr | None = None
@@ -24,6 +24,7 @@ class GitLabAccess(Contract):
     ca_file: str | None = None
     """A PEM bundle, for a server with a private certificate authority."""
     timeout_seconds: PositiveFloat = 30
+    """For each request."""
     requests_per_minute: PositiveInt = 80
     """For all runs together. GitLab.com's free tier allows 100, and 5,000 an hour."""
     poll_seconds: PositiveFloat = 30

@@ -14,16 +14,21 @@ _BEDROCK_ID = re.compile(r"(?:^|[./])anthropic\.(?P<name>.+?)(?:-v\d+(?::\w+)*)?
 
 class ModelAccess(Contract):
     provider: Literal["anthropic", "bedrock"] = "anthropic"
+    """Either anthropic or bedrock. On Bedrock, a plain model name becomes the global inference profile."""
     api_key: SecretStr | None = None
     """An Anthropic API key. It is never sent to Bedrock."""
     base_url: str | None = None
     """A gateway to call in place of the provider's own address."""
     aws_region: str | None = None
+    """For Bedrock, such as us-east-1."""
     aws_profile: str | None = None
     """With neither a profile nor keys, Bedrock uses the standard AWS credential chain."""
     aws_access_key_id: str | None = None
+    """For Bedrock, in place of a profile."""
     aws_secret_access_key: SecretStr | None = None
+    """Goes with the access key id."""
     aws_session_token: SecretStr | None = None
+    """Only for temporary AWS credentials."""
 
     @field_validator("*", mode="before")
     @classmethod
