@@ -26,7 +26,8 @@ from darkfactory.flows.steer import steer
 
 POOL = "darkfactory"
 INTAKE_SECONDS = 120
-CHORES = "darkfactory-chores"
+RUNS, CHORES = "darkfactory-runs", "darkfactory-chores"
+"""A team's work queues. Its pool may have others."""
 CHORES_AT_ONCE = 5
 """So that a worker which starts after a quiet weekend does not launch every missed sweep."""
 FLOWS: dict[str, Flow[..., Any]] = {
@@ -71,7 +72,7 @@ def deploy_for_team(home: Home, team: Team) -> None:
         _apply(
             flow,
             work_pool_name=team.pool,
-            work_queue_name=CHORES if flow in (sweep_once, intake) else None,
+            work_queue_name=CHORES if flow in (sweep_once, intake) else RUNS,
             job_variables={"env": QUIET_FLOW_RUNS | {TEAM_VARIABLE: team.id}},
         )
 

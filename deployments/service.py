@@ -10,6 +10,7 @@ from prefect.client.orchestration import get_client
 
 from darkfactory.actions.intake import check_operator
 from darkfactory.actions.settings import Operator, operator_from_environment
+from darkfactory.actions.team import team_of
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.deployments.definitions import POOL, deploy_alone
@@ -46,6 +47,10 @@ class _LoneKeeper(Keeper):
         super().__init__(station.home, say)
         self._station, self._beacon, self._server = station, beacon, server
         self._sound: Operator | None = None
+
+    def is_mine(self, duty: str) -> bool:
+        """A team may have been founded on this ledger since, from another machine."""
+        return team_of(self._home) is None
 
     def tick(self) -> list[str]:
         if self._server.poll() is None:

@@ -17,7 +17,7 @@ from darkfactory.actions.settings import Home
 from darkfactory.actions.team import Duties, Team
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.deployments.definitions import deploy_for_team
+from darkfactory.deployments.definitions import CHORES, RUNS, deploy_for_team
 from darkfactory.deployments.keeper import Keeper
 from darkfactory.deployments.worker import ForkingWorker
 from darkfactory.flows.intake import schedule_intake
@@ -71,7 +71,7 @@ def work(home: Home, team: Team, name: str | None, say: Callable[[str], None]) -
     check_operator(operator := load_operator())
     home.connect(operator.gitlab)
     name = name or f"{socket.gethostname()} {uuid.uuid4().hex[:6]}"
-    worker = ForkingWorker(team.pool, name=name, create_pool_if_not_found=False)
+    worker = ForkingWorker(team.pool, [RUNS, CHORES], name=name, create_pool_if_not_found=False)
     # The pool's type is `process`, so that Prefect's own worker can serve it too.
     for handler in logging.getLogger().handlers:
         handler.addFilter(lambda record: not record.getMessage().startswith("Worker type mismatch"))
