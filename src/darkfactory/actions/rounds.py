@@ -27,11 +27,12 @@ class Rounds:
         """Returns what it could not do, unless it has just said so."""
         home, problems = self._home, []
         # A run that has just ended is due at once.
-        runs = [(row.id, row.ended) for row in home.ledger.untidied()]
+        runs = {(row.id, row.ended): row.uses_gitlab for row in home.ledger.untidied()}
         for run_id in {known for known, _ in self._visits} - {run_id for run_id, _ in runs}:
             home.ledger.forget(run_id)  # another machine may have tidied it
         self._visits = {run: self._visits.get(run, _Visit()) for run in runs}
-        for (run_id, _), visit in sorted(self._visits.items(), key=lambda pair: pair[1].due):
+        hosted = [(run, visit) for run, visit in self._visits.items() if runs[run]]
+        for (run_id, _), visit in sorted(hosted, key=lambda pair: pair[1].due):
             if time.time() < visit.due or not home.pace.has_spare():
                 break
             wait = home.gitlab.poll_seconds

@@ -148,6 +148,6 @@ class Ledger:
         )
         connection.execute(insert(FactRow), row.model_dump())
         due_at = event.at if agenda.steps else agenda.wake_at
-        ended = run.outcome is not None
-        change_run(connection, run_id, due_at=due_at, ended=ended, fruitless_wakes=0, receipts=event.number)
+        flags = {"ended": run.outcome is not None, "uses_gitlab": run.uses_gitlab}
+        change_run(connection, run_id, due_at=due_at, **flags, fruitless_wakes=0, receipts=event.number)
         return receipts.add(connection, row, event.fact, run)

@@ -27,6 +27,7 @@ class RunRow(Table, table=True):
     urgency: int = Field(default=0, sa_type=BigInteger)
     due_at: float | None = Field(default=None, index=True)
     ended: bool = False
+    uses_gitlab: bool = False
     tidied: bool = Field(default=False, index=True)
     epoch: int = 0
     holder: str | None = None

@@ -25,7 +25,7 @@ def upgrade() -> None:
         *_required(sa.Integer, "epoch", "wakes", "fruitless_wakes", "settled", "receipts", "exported"),
         *_required(sa.BigInteger, "urgency"),
         *_required(sa.String, "exported_to", "held_on"),
-        *_required(sa.Boolean, "ended", "tidied"),
+        *_required(sa.Boolean, "ended", "uses_gitlab", "tidied"),
         sa.Column("due_at", sa.Float),
         sa.Column("holder", sa.String),
         sa.Column("flow_run_id", sa.String),
