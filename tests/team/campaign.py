@@ -10,8 +10,6 @@ from tests.support.team import Team, listening
 from tests.support.waiting import eventually
 from tests.team.trial import Trial
 
-RUNS = 20
-
 
 def signal_all(processes, act):
     for process in processes:
@@ -20,41 +18,51 @@ def signal_all(processes, act):
 
 
 def test_two_workers_finish_every_run(tmp_path):
-    with Team(tmp_path, aws.new_bucket(), aws.variables()) as team:
+    variables = aws.variables() | {"DARKFACTORY_POLICY__CONCURRENT_RUNS": "8"}
+    with Team(tmp_path, aws.new_bucket(), variables) as team:
         team.start_prefect().until(lambda: listening(team.port))
         team.said("deploy")
-        first, second = (team.worker(name, own_host=True) for name in ("first", "second"))
-        trial, ledger, started, seconds = Trial(team), team.home.ledger, time.monotonic(), {}
-        for _ in range(RUNS):
-            trial.job().start()
+        workers = [team.worker(name, own_host=True) for name in ("first", "second")]
+        for each in workers:
+            each.until(lambda each=each: "is working" in each.log.read_text())
+        trial, ledger, started = Trial(team), team.home.ledger, time.monotonic()
 
-        def await_takeover(fault, job, epoch):
+        def wave(runs):
+            """Each fault has its own, so that a fast machine cannot finish them all beforehand."""
+            trial.arm(*workers)
+            for _ in range(runs):
+                trial.job().start()
+            return trial.caught()
+
+        def held_by(worker):
+            return {
+                row.id: row.epoch for row in ledger.untidied() if (row.holder or "").startswith(worker.name)
+            }
+
+        def await_takeover(fault, worker, held):
             since = time.monotonic()
-            trial.until(lambda: ledger.row(job.id).epoch > epoch)
-            seconds[f"takeover after the {fault}"] = round(time.monotonic() - since)
+            trial.until(lambda: all(ledger.row(run).epoch > epoch for run, epoch in held.items()))
+            print(f"\n{worker.name} was {fault} with {len(held)} runs.", end=" ")
+            print(f"All had been taken over after {time.monotonic() - since:.0f} s.", flush=True)
 
-        trial.arm(first)
-        with trial.caught() as job:
-            epoch = ledger.row(job.id).epoch
-            first.kill()
-        await_takeover("kill", job, epoch)
-        first.start()
+        with wave(8) as (worker, _):
+            worker.kill()
+            held = held_by(worker)
+        worker.start()
+        await_takeover("killed", worker, held)
 
-        trial.arm(second)
-        with trial.caught() as job:
-            epoch, frozen = ledger.row(job.id).epoch, second.processes()
-            signal_all(frozen, psutil.Process.suspend)
-        await_takeover("freeze", job, epoch)
+        with wave(7) as (worker, _):
+            signal_all(frozen := worker.processes(), psutil.Process.suspend)
+            held = held_by(worker)
+        await_takeover("frozen", worker, held)
         signal_all(frozen, psutil.Process.resume)
 
-        trial.arm(first)
-        with trial.caught():
-            merged = trial.merged()
+        with wave(5):
+            print(f"The database crashed with {len(ledger.untidied())} runs open.", flush=True)
             team.postgres.restart(crash=True)
 
         figures = trial.finish()
-        seconds["all"] = round(time.monotonic() - started)
-        assert figures["merged"] == RUNS and figures["calls_cut_off"] >= 2
-        assert first.process.poll() is None and second.process.poll() is None, team.output
-        eventually(lambda: not [*tmp_path.glob("first/work/*"), *tmp_path.glob("second/work/*")])
-        print(f"\n{dict(figures)}\nSeconds: {seconds}\nMerged before the database restarted: {merged}")
+        print(f"{dict(figures)} in {time.monotonic() - started:.0f} s")
+        assert figures["merged"] == 20 and figures["calls_cut_off"] >= 2
+        assert all(each.process.poll() is None for each in workers), team.output
+        eventually(lambda: not list(tmp_path.glob("*/work/*")))

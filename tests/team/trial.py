@@ -22,7 +22,7 @@ CALLS = {"planner": 1, "coder": 2, "code_reviewer": 1, "security_reviewer": 1, "
 class Trial:
     def __init__(self, team):
         self.team, self.jobs = team, []
-        self._victim, self._caught, self._released = None, queue.Queue(), threading.Event()
+        self._victims, self._caught, self._released = (), queue.Queue(), threading.Event()
 
     def job(self):
         job = self.team.job()
@@ -35,25 +35,26 @@ class Trial:
         if len(request["messages"]) == 1:
             return [call("write_file", path="feature.py", content="STATE = 'begun'\n")]
         released = self._released
-        if self._victim and self.team.is_driving(self._victim, job):
-            self._caught.put(job)
-            released.wait(PATIENCE_SECONDS * 10)
+        for worker in self._victims:
+            if self.team.is_driving(worker, job):
+                self._caught.put((worker, job))
+                released.wait(PATIENCE_SECONDS * 10)
         return [
             call("edit_file", path="feature.py", old="begun", new="done"),
             call("submit_work", summary="Done."),
         ]
 
-    def arm(self, worker):
-        self._victim, self._caught, self._released = worker, queue.Queue(), threading.Event()
+    def arm(self, *workers):
+        self._victims, self._caught, self._released = workers, queue.Queue(), threading.Event()
 
     @contextmanager
     def caught(self):
-        """A job whose coder has unfinished work on the armed worker, and is waiting for the model."""
+        """An armed worker, and a job whose coder has unfinished work there and is waiting for the model."""
         try:
             self.until(lambda: not self._caught.empty())
             yield self._caught.get()
         finally:
-            self._victim = None
+            self._victims = ()
             self._released.set()
 
     def until(self, observe):
@@ -72,9 +73,6 @@ class Trial:
                     decision = Decided(asking=asking.id, choice="approve", by="Pat", via="cli")
                     people.decide(self.team.home, row.id, decision)
         return [(row.id, row.receipts) for row in rows]
-
-    def merged(self):
-        return sum(row.ended for row in self.team.home.ledger.rows())
 
     def finish(self):
         """Returns the figures."""

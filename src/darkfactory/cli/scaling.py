@@ -1,6 +1,7 @@
 """The commands that spread the factory over several machines."""
 
 import multiprocessing
+import multiprocessing.forkserver
 import os
 import signal
 from contextlib import suppress
@@ -54,6 +55,7 @@ def worker(
     for variable, value in (QUIET_FLOW_RUNS | prompt).items():
         os.environ.setdefault(variable, value)
     multiprocessing.set_forkserver_preload(["darkfactory.deployments.preload"])
+    multiprocessing.forkserver.ensure_running()
     with suppress(KeyboardInterrupt):
         # Prefect reads its settings on import, so only now.
         from darkfactory.deployments.team import work
