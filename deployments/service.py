@@ -3,19 +3,17 @@
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
-
-from prefect.client.orchestration import get_client
 
 from darkfactory.actions.intake import check_operator
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.actions.team import team_of
 from darkfactory.blocks.settings import load_operator
-from darkfactory.core.errors import Failure, InputError
+from darkfactory.core.errors import InputError
 from darkfactory.deployments.definitions import POOL, deploy_alone
 from darkfactory.deployments.keeper import Keeper
 from darkfactory.deployments.station import Beacon, Station
+from darkfactory.deployments.up import await_server, check_running
 from darkfactory.deployments.worker import ForkingWorker, recover
 from darkfactory.flows.intake import schedule_intake
 
@@ -23,21 +21,14 @@ from darkfactory.flows.intake import schedule_intake
 def serve(
     station: Station, beacon: Beacon, server: subprocess.Popen[bytes], say: Callable[[str], None]
 ) -> None:
-    def check_server() -> None:
-        if server.poll() is not None:
-            raise Failure("configuration", f"The Prefect server has stopped. Its log is {station.log}")
-
-    with get_client(sync_client=True) as client:
-        while client.api_healthcheck() is not None:
-            check_server()
-            time.sleep(0.1)
+    await_server(station, server)
     deploy_alone(station.home, ForkingWorker.get_default_base_job_template())
     recover()
     keeper = _LoneKeeper(station, beacon, server, say)
     keeper.look_at_settings()
     say(f"Dark Factory is up at {beacon.url}\n{station.how_to_sign_in(reveal=sys.stdout.isatty())}")
     keeper.work_until_stopped(ForkingWorker(POOL, name=POOL))
-    check_server()
+    check_running(station, server)
 
 
 class _LoneKeeper(Keeper):

@@ -49,7 +49,8 @@ class Station:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.folder = home.path / "prefect"
-        self.folder.mkdir(exist_ok=True)
+        if not home.untouched:
+            self.folder.mkdir(exist_ok=True)
         self.log = home.path / "server.log"
         self.up_log = home.path / "up.log"
         self._beacon = home.path / "server.json"
@@ -79,11 +80,13 @@ class Station:
     def last_beacon(self) -> Beacon | None:
         try:
             return Beacon.model_validate_json(self._beacon.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except (FileNotFoundError, NotADirectoryError, ValidationError):
             return None
 
     def running(self) -> Beacon | None:
-        with self._alive.open("a") as alive:
+        if not self._alive.exists():
+            return None
+        with self._alive.open() as alive:
             try:
                 # Shared, so that two commands that look at once do not take each other for `up`.
                 fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)

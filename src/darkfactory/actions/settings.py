@@ -30,6 +30,15 @@ if TYPE_CHECKING:
     from darkfactory.adapters.gitlab.forge import GitLabForge
     from darkfactory.ledger.runs import Ledger
 
+VARIABLES = {
+    "DARKFACTORY_HOME": "Where all data is kept. Default: the platform's user data folder.",
+    "DARKFACTORY_DATABASE_URL": "A PostgreSQL database for the ledger. Default: SQLite, in the data folder.",
+    "DARKFACTORY_STORAGE": "What several machines share: s3://bucket/prefix, or a folder's absolute path.",
+    "DARKFACTORY_RECEIPTS": "Where receipts are exported: s3://bucket/prefix, or a folder's absolute path.",
+    "DARKFACTORY_RECEIPTS_MODE": "With `required`, work waits for that export. Default: `observational`.",
+}
+"""What `Home` reads, for the manual."""
+
 _KIND = re.compile(r"^(environments\.[^.:]+)\.(local|pipeline|aws)\b", re.MULTILINE)
 """Pydantic puts an environment's kind into the place of an error, where no variable has it."""
 
@@ -95,8 +104,10 @@ def _receipts_required(store: Objects | None) -> bool:
 
 
 class Home:
-    def __init__(self, path: Path | None = None, database_url: str = "") -> None:
+    def __init__(self, path: Path | None = None, database_url: str = "", *, untouched: bool = False) -> None:
         """With a `path`, as for the demo, it keeps clear of the environment's ledger and receipts."""
+        self.untouched = untouched
+        """Only looked at, so the folder need not exist."""
         self._database_url = database_url
         self.receipts: Objects | None = None
         self.receipts_required = False
@@ -107,8 +118,9 @@ class Home:
         chosen = path or os.environ.get("DARKFACTORY_HOME") or user_data_path("darkfactory")
         self.path = Path(chosen).expanduser().resolve()
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self.path.chmod(0o700)
+            if not untouched:
+                self.path.mkdir(parents=True, exist_ok=True)
+                self.path.chmod(0o700)
         except OSError as error:
             problem = f"{self.path} cannot be used: {error.strerror}."
             raise InputError(f"{problem} Set DARKFACTORY_HOME to a folder of your own.") from None
@@ -125,7 +137,11 @@ class Home:
     def ledger(self) -> "Ledger":
         from darkfactory.ledger.runs import Ledger  # slow to import, and help or a refusal needs none
 
-        return Ledger(self._database_url or self.path / "ledger.db")
+        return Ledger(self.ledger_location)
+
+    @property
+    def ledger_location(self) -> Path | str:
+        return self._database_url or self.path / "ledger.db"
 
     @property
     def shares_ledger(self) -> bool:

@@ -12,7 +12,7 @@ from darkfactory.actions.settings import Home, operator_from_environment
 from darkfactory.adapters.forge.location import locate
 from darkfactory.adapters.git.working_copy import working_files
 from darkfactory.cli.inputs import read_bytes
-from darkfactory.cli.terminal import AsJson, print_json, say
+from darkfactory.cli.terminal import AsJson, interactive, print_json, say
 from darkfactory.core.config import CONFIG_FILE, Config, read_config
 from darkfactory.core.errors import InputError
 
@@ -28,10 +28,29 @@ Repo = Annotated[
 
 @commands.command()
 def init(repo: Repo = ".") -> None:
-    """Look at a repository and write its first darkfactory.toml."""
+    """Write a repository's first darkfactory.toml. In a terminal, also set up the model, GitLab and AWS."""
+    if not interactive():
+        _write_config(_working_copy(repo))
+        return
+    from darkfactory.cli.interview import interview
+
+    try:
+        root = _working_copy(repo)
+    except InputError:
+        if repo != ".":
+            raise
+        say(f"This is not a working copy, so no {CONFIG_FILE} is written.")
+    else:
+        if os.path.lexists(root / CONFIG_FILE):
+            say(f"{root / CONFIG_FILE} stays as it is.")
+        else:
+            _write_config(root)
+    interview(operator_from_environment())
+
+
+def _write_config(root: Path) -> None:
     from darkfactory.actions.guessing import guess
 
-    root = _working_copy(repo)
     target = root / CONFIG_FILE
 
     def read(name: str) -> bytes | None:

@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from darkfactory.cli import configuring, deciding, report, reporting, scaling, serving, starting, verifying
+from darkfactory.cli import (
+    configuring,
+    deciding,
+    doctor,
+    report,
+    reporting,
+    scaling,
+    serving,
+    starting,
+    verifying,
+)
 from darkfactory.cli.terminal import complain, tolerate_any_text
 from darkfactory.core.errors import Failure, InputError
 
@@ -16,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (starting, configuring, reporting, report, deciding, verifying, serving, scaling):
+for module in (starting, configuring, doctor, reporting, report, deciding, verifying, serving, scaling):
     app.add_typer(module.commands)
 
 
