@@ -30,11 +30,16 @@ def run(
     ] = "",
     spec: Annotated[str | None, typer.Option(metavar="FILE", help="A spec, or any other document.")] = None,
     repo: Annotated[
-        list[str] | None, typer.Option(help="A path or git URL; repeatable. Default: here.")
+        list[str] | None,
+        typer.Option(metavar="PATH|URL", help="Repeatable. Default: the issue's project, or else here."),
     ] = None,
-    base: Annotated[str | None, typer.Option(help="The branch to change. Default: the current one.")] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="BRANCH", help="The branch to change. Default: the current one.")
+    ] = None,
     config: Annotated[str | None, typer.Option(metavar="FILE", help="Use this as darkfactory.toml.")] = None,
-    urgency: Annotated[int, typer.Option(help="Higher goes first in a queue.")] = 0,
+    urgency: Annotated[
+        int, typer.Option(metavar="N", help="From -1000 to 1000. Higher goes first in a queue.")
+    ] = 0,
     proposal: Annotated[str | None, typer.Option(metavar="ID", help="Start an agent's proposal.")] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Print the run's id and return.")] = False,
     name: Name = None,
