@@ -1,5 +1,6 @@
 site_name: Dark Factory
 site_dir: build/site
+use_directory_urls: false
 
 theme:
   name: material
@@ -47,7 +48,7 @@ nav:
       - reference/settings.md
   - Measurements:
       - benchmarks.md
-      - reliability.md
+      - Reliability: reliability.md
   - Changing it:
       - architecture.md
       - extending.md

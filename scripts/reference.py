@@ -25,7 +25,7 @@ _COMMON = ("RUN", "--json")
 
 def pages() -> dict[Path, str]:
     parts = {"commands.md": _commands(), "settings.md": _settings(), "toml.md": _toml()}
-    return {FOLDER / name: paragraphs(_NOTICE, *each) + "\n" for name, each in parts.items()}
+    return {FOLDER / name: paragraphs(each[0], _NOTICE, *each[1:]) + "\n" for name, each in parts.items()}
 
 
 def _commands() -> list[str]:

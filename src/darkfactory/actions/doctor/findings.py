@@ -27,3 +27,5 @@ def examine(check: str, look: Callable[[], Seen]) -> Iterator[Finding]:
         yield Finding(check, "failed", str(error))
     except OSError as error:
         yield Finding(check, "failed", f"{error}. Check that this user may use it.")
+    except Exception as error:  # the other checks still have something to say
+        yield Finding(check, "failed", f"The check itself failed, with {error!r}. Try it again.")

@@ -16,6 +16,7 @@ from darkfactory.adapters.gitlab.members import DEVELOPER, MAINTAINER, Members
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.model.client import Model
 from darkfactory.adapters.objects import Objects
+from darkfactory.core.errors import InputError
 
 EXPIRY_NOTICE = timedelta(days=14)
 MOST_PROJECTS = 10
@@ -49,8 +50,8 @@ def token(access: GitLabAccess, field: str) -> Seen:
 def projects(access: GitLabAccess, path: str, base: str | None) -> Seen:
     """A project, or those of a group."""
     bot = Client(access, access.token)
-    found = projects_at(Client(access, access.read_token or access.token), path, ())
     bot_id = _get(access, access.token, "/user")["id"]
+    found = projects_at(Client(access, access.read_token or access.token), path, ())
     merger_id = _get(access, access.merge_token, "/user")["id"] if access.merge_token else None
     for each in found[:MOST_PROJECTS]:
         yield from _project(bot, each, base, bot_id, merger_id)
@@ -91,5 +92,6 @@ def store(objects: Objects) -> Seen:
 
 def _get(access: GitLabAccess, secret: SecretStr | None, path: str) -> dict[str, Any]:
     found = Client(access, secret).http_get(path)
-    assert isinstance(found, dict)
+    if not isinstance(found, dict):
+        raise InputError(f"{access.url} did not answer as GitLab does. Correct the address.")
     return found
