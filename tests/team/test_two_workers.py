@@ -12,12 +12,18 @@ def test_a_second_worker_finishes_what_a_killed_one_began(tmp_path):
         assert schedules["sweep"][0]["schedule"]["interval"] == 60 and schedules["reconcile"][0]["active"]
         assert "belongs to the team" in team.cli("up", "--port", "0").stderr
 
+        long_ago = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2020-01-01T00:00:00Z"}}
+        missed = team.api(
+            f"/deployments/{team.deployment('sweep')['id']}/create_flow_run", {"state": long_ago}
+        )
+
         trial, first = Trial(team), team.worker("first")
         job = trial.job()
         trial.arm(first)
         job.start()
         with trial.caught():
             first.kill()
+        assert team.request("GET", f"/flow_runs/{missed['id']}").status_code == 404
         team.postgres.restart(crash=True)
         team.worker("second")
 
