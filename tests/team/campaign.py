@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from tests.support import aws
 from tests.support.team import Team, listening
@@ -17,6 +18,7 @@ def signal_all(processes, act):
             act(process)
 
 
+@pytest.mark.timeout(3600)
 def test_two_workers_finish_every_run(tmp_path):
     variables = aws.variables() | {"DARKFACTORY_POLICY__CONCURRENT_RUNS": "8"}
     with Team(tmp_path, aws.new_bucket(), variables) as team:

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 import requests
 
 from tests.support.gitlab.tls import certify
@@ -40,6 +41,7 @@ def start_nginx(team, site):
     return team.launch("nginx", [program, "-p", team.folder, "-c", "nginx.conf", "-e", "stderr"], os.environ)
 
 
+@pytest.mark.timeout(3600)
 def test_a_whole_run_goes_through_the_recipe(tmp_path):
     with Team(tmp_path, tmp_path / "storage") as team:
         port, (team.authority, _) = _free_port(), certify(tmp_path)

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 
@@ -64,6 +65,7 @@ class Trial:
             self.jobs[0].until(lambda: observe() or self._progress() != seen)  # noqa: B023
 
     def _progress(self):
+        time.sleep(0.5)  # this process also serves the model and S3
         ledger = self.team.home.ledger
         rows = ledger.untidied()
         for row in rows:
