@@ -14,6 +14,7 @@ from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.blocks.documents import EDITABLE, Value, contract_from
 from darkfactory.blocks.environments import ENVIRONMENT_BLOCKS, saved_environments
+from darkfactory.blocks.results import ResultsBlock
 from darkfactory.core.contract import Contract
 from darkfactory.core.policy import Policy
 
@@ -60,7 +61,14 @@ class GitLabBlock(_PlainFields, Block, GitLabAccess):
     _block_type_name = "Dark Factory GitLab"
 
 
-BLOCKS: tuple[type[Block], ...] = (ModelBlock, PolicyBlock, SandboxBlock, GitLabBlock, *ENVIRONMENT_BLOCKS)
+BLOCKS: tuple[type[Block], ...] = (
+    ModelBlock,
+    PolicyBlock,
+    SandboxBlock,
+    GitLabBlock,
+    ResultsBlock,
+    *ENVIRONMENT_BLOCKS,
+)
 
 
 def is_saved(contract: type[Contract], name: str) -> bool:
