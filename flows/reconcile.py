@@ -1,28 +1,91 @@
-"""The nightly flow: the sweep, and the cleaning that is too slow for it."""
+"""The nightly flow: the sweep, the looks that are too slow for it, and a report."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.housekeeping import prune
+from darkfactory.actions.nightly import clear_orphans, overdue, restore_refs
 from darkfactory.actions.rounds import Rounds
 from darkfactory.actions.settings import Home
+from darkfactory.adapters.masking import Masker
 from darkfactory.blocks.settings import load_operator
-from darkfactory.core.markup import bullets, inert
+from darkfactory.core.markup import bullets, inert, paragraphs, section
 from darkfactory.flows.bulletin import tell
-from darkfactory.flows.sweep import sweep
+from darkfactory.flows.sweep import Problem, sweep
+from darkfactory.flows.zombies import close_zombies
+
+
+@dataclass
+class Report:
+    waiting: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+    cleared: list[str] = field(default_factory=list)
+    open_runs: int = 0
+
+    def note(self, into: list[str], look: Callable[[], Iterable[str]], what: str, about: str = "") -> None:
+        mask = Masker.from_environment().mask
+        try:
+            for line in look():
+                (self.problems if isinstance(line, Problem) else into).append(mask(f"{about}{line}"))
+        except Exception as error:  # one sick run or service must not hold up the rest
+            self.problems.append(mask(f"{about}{what}: {error}"))
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.waiting, *self.problems, *self.repaired, *self.cleared]
+
+    @property
+    def markdown(self) -> str:
+        counts = f"Waiting too long: {len(self.waiting)}. Problems: {len(self.problems)}."
+        return paragraphs(
+            f"Open runs: {self.open_runs}. {counts}",
+            section("Waiting too long", bullets(self.waiting)),
+            section("Problems", bullets(self.problems)),
+            section("Repaired", bullets(self.repaired)),
+            section("Cleared away", bullets(self.cleared)),
+        )
 
 
 @flow(name="reconcile", flow_run_name="reconcile", persist_result=False)
 def reconcile() -> None:
-    """Repairs and wakes runs, and removes caches that nothing has used for two weeks."""
-    done = reconcile_fully(Home())
-    for line in done:
+    """Repairs and wakes runs, clears away what is left over, and reports what needs a person."""
+    report = _look_at_everything(Home())
+    for line in report.lines:
         tell(line)
-    create_markdown_artifact(inert(bullets(done)), key="reconcile", description="What reconcile did")
+    create_markdown_artifact(inert(report.markdown), key="reconcile", description="What reconcile found")
 
 
 def reconcile_fully(home: Home) -> list[str]:
-    home.connect(load_operator().gitlab)
-    done = [*export_backlog(home), *Rounds(home).go(), *sweep(home)]
-    return [*done, f"Unused cache entries removed: {prune(home)}."]
+    return _look_at_everything(home).lines
+
+
+def _look_at_everything(home: Home) -> Report:
+    report = Report()
+
+    def visit_gitlab() -> list[str]:
+        home.connect(load_operator().gitlab)
+        return Rounds(home).go()
+
+    def empty_caches() -> list[str]:
+        return [f"Unused cache entries removed: {prune(home)}."]
+
+    # Clearing comes first, in case the disk is full.
+    report.note(report.cleared, partial(clear_orphans, home), "Leftovers could not be cleared")
+    report.note(report.cleared, empty_caches, "The caches could not be cleared")
+    report.note(report.problems, partial(export_backlog, home), "Receipts could not be exported")
+    report.note(report.problems, visit_gitlab, "GitLab could not be visited")
+    report.note(report.repaired, partial(sweep, home), "The runs could not be swept")
+    report.note(report.repaired, partial(close_zombies, home), "Flow runs could not be checked")
+    for row in reversed([row for row in home.ledger.untidied() if not row.ended]):
+        report.open_runs += 1
+        about = f"{row.id}: "
+        report.note(report.waiting, partial(overdue, home, row, time.time()), "could not be read", about)
+        report.note(report.repaired, partial(restore_refs, home, row), "its branches need a person", about)
+    return report

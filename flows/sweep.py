@@ -15,6 +15,8 @@ from darkfactory.actions.housekeeping import notice_clear_way, tidy
 from darkfactory.actions.people import direct
 from darkfactory.actions.queue import whose_turn
 from darkfactory.actions.settings import Home
+from darkfactory.actions.stalling import ask_if_stalled, count_wake
+from darkfactory.adapters.disk import drop_ballast, keep_ballast, shortage
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
@@ -26,17 +28,40 @@ from darkfactory.ledger.tables import RunRow
 
 GRACE_SECONDS = 60
 """How long a flow run may go without its lease, while it starts or suspends."""
-LONGEST_BACKOFF_SECONDS = 300
 _NOT_A_PERSON = ("Runner is shutting down", "no longer exists, cancelled run")
+
+
+class Problem(str):
+    """A line about what could not be done."""
 
 
 def sweep(home: Home) -> list[str]:
     """Returns what it did, and what it could not do."""
+    full = shortage(home.path)
+    drop_ballast(home.path) if full else keep_ballast(home.path)
     with home.ledger.database.lock("sweep"):
-        if not (rows := home.ledger.untidied()):
-            return []
-        with get_client(sync_client=True) as client:
-            return _Sweep(client, home, _in_question(client, rows)).run()
+        return [*([Problem(full)] if full else []), *_sweep(home, home.ledger.untidied())]
+
+
+def _sweep(home: Home, rows: list[RunRow]) -> list[str]:
+    if not rows:
+        return []
+    with get_client(sync_client=True) as client:
+        try:
+            work = _Sweep(client, home, _in_question(client, rows))
+        except Exception as error:  # whatever its client raises
+            stalled = [line for row in rows for line in _miss_wake(home, row.id, error)]
+            return [Problem(f"Prefect could not be asked about the runs: {error}"), *stalled]
+        return work.run()
+
+
+def _miss_wake(home: Home, run_id: str, error: Exception) -> list[str]:
+    """A wake that Prefect prevents counts like one that came to nothing."""
+    with suppress(Exception):  # one sick run must not hold up the others
+        if _is_due(row := home.ledger.row(run_id)) and not is_held(row) and not shortage(home.path):
+            count_wake(home, row)
+            return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, str(error))]
+    return []
 
 
 def _in_question(client: SyncPrefectClient, rows: list[RunRow]) -> list[RunRow]:
@@ -62,7 +87,9 @@ class _Sweep:
                     for line in duty(row, self._flow_runs.get(row.flow_run_id or "")):
                         done.append(f"{row.id}: {line}")
                 except Exception as error:  # one sick run must not hold up the others
-                    done.append(f"{row.id}: could not be reconciled: {error}")
+                    done.append(Problem(f"{row.id}: could not be reconciled: {error}"))
+                    if not isinstance(error, InputError):
+                        done += _miss_wake(self._home, row.id, error)
         return done
 
     @cached_property
@@ -104,10 +131,9 @@ class _Sweep:
             self._schedule(latest, run, flow_run, flow_runs.parked(latest))
 
     def _wake(self, row: RunRow, run: Snapshot, old: FlowRun | None) -> Iterator[str]:
-        now = time.time()
-        if now < row.woken_at + min(2 ** min(row.fruitless_wakes, 10) - 1, LONGEST_BACKOFF_SECONDS):
+        if shortage(self._home.path) or not count_wake(self._home, row):
             return
-        self._home.ledger.change(row.id, fruitless_wakes=row.fruitless_wakes + 1, woken_at=now)
+        yield from ask_if_stalled(self._home, row.id, old and old.state and old.state.message)
         kept = self._schedule(row, run, old, Scheduled(name="Resuming" if old else "Scheduled"))
         yield "resumed" if kept else "started in a new flow run"
 

@@ -1,8 +1,8 @@
 """Killing a driver just before and just after each side effect, from outside it.
 
-An effect that is seen for the first time never happens: its driver is killed. The second time it happens, and
-the driver is killed before it hears so. The product has no hook for this. The kills come from the model server,
-from the GitLab server, from a `git` on the driver's PATH, and from watching a command's files.
+An effect that is seen for the first time never happens: its driver is killed. The next time it happens, and
+the driver is killed before it hears so. The product has no hook for this. The kills come from the model
+server, from the GitLab server, from a `git` on the driver's PATH, and from watching a command's files.
 """
 
 import json
@@ -11,7 +11,6 @@ import re
 import shutil
 import socketserver
 import threading
-from collections import Counter
 from contextlib import contextmanager
 
 from darkfactory.core.facts import Started
@@ -48,7 +47,10 @@ _GITLAB_EFFECTS = {
     r"(POST|PUT|DELETE) ": "posting",
 }
 _PAUSE = "touch /tmp/{}; sleep 600"
-_COMMANDS = (f"{_PAUSE.format('before')}; {script.COMMANDS[0]}", f"{script.COMMANDS[1]}; {_PAUSE.format('after')}")
+_COMMANDS = (
+    f"{_PAUSE.format('before')}; {script.COMMANDS[0]}",
+    f"{script.COMMANDS[1]}; {_PAUSE.format('after')}",
+)
 
 
 def _kind(patterns, text):
@@ -58,25 +60,32 @@ def _kind(patterns, text):
 class Ambush:
     def __init__(self, trial):
         self._trial, self._world = trial, trial.world
-        self._seen, self._lock, self._replies = Counter(), threading.Lock(), 0
+        self._seen, self._happened, self._lock, self._replies = set(), set(), threading.Lock(), 0
 
     def sight(self, kind, identity):
-        """How often the effect has been seen. The first time, its driver is dead on return."""
+        """None if the effect must not happen. Otherwise a function to call once it has."""
+        effect, kills = (kind, identity), self._trial.kills.total()
         with self._lock:
-            self._seen[kind, identity] += 1
-            if (times := self._seen[kind, identity]) == 1:
-                self._trial.kill(f"before {kind}")
-            return times
+            if effect not in self._seen:
+                if self._trial.kill(f"before {kind}"):
+                    self._seen.add(effect)
+                return None
 
-    def happened(self, kind, times):
-        return times == 2 and self._trial.kill(f"after {kind}")
+        def happened():
+            # Another kill may have cut it short.
+            if effect in self._happened or self._trial.kills.total() > kills:
+                return False
+            self._happened.add(effect)
+            return self._trial.kill(f"after {kind}")
+
+        return happened
 
     def step(self):
         return next(each.slot for each in reversed(self._world.run.events) if isinstance(each.fact, Started))
 
     def answer(self, request):
-        first = self.sight("model call", json.dumps(request)) == 1
-        return Dropped(None) if first else script.answer(request, _COMMANDS)
+        allowed = self.sight("model call", json.dumps(request))
+        return script.answer(request, _COMMANDS) if allowed else Dropped(None)
 
     def watch(self):
         """For what only shows in files: a stored reply, and a command at its pause."""
@@ -91,18 +100,22 @@ class Ambush:
 
     def _in_a_command(self, replies):
         """A kill there would keep the command from reaching its pause."""
-        done = [call.role for call in calls_in(self._world.home.ledger) if call.outcome == "completed"][:replies]
+        done = [call.role for call in calls_in(self._world.home.ledger) if call.outcome == "completed"][
+            :replies
+        ]
         return done[-1] == "coder" and done.count("coder") <= len(_COMMANDS)
 
     def meet_git(self, heard, said):
-        words = re.sub(r"[0-9a-f]{40}", lambda sha: "0" if set(sha[0]) == {"0"} else "", heard.readline().decode())
+        words = re.sub(
+            r"[0-9a-f]{40}", lambda sha: "0" if set(sha[0]) == {"0"} else "", heard.readline().decode()
+        )
         kind = _kind(_GIT_EFFECTS, words)
         if kind and kind.startswith("push") and re.search(r" :refs/|/darkfactory/\S+ 0 ", words):
             kind = "deleting a branch"
-        times = kind and self.sight(kind, (self.step(), words))
-        said.write(b"stop\n" if times == 1 else b"go\n")
+        happened = self.sight(kind, (self.step(), words)) if kind else bool
+        said.write(b"go\n" if happened else b"stop\n")
         if heard.readline():
-            self.happened(kind, times)
+            happened()
             said.write(b"\n")
 
 
@@ -114,12 +127,12 @@ class _AmbushedFaults(Faults):
     def intercept(self, record):
         if record.git or not (kind := _kind(_GITLAB_EFFECTS, f"{record.method} {record.path}")):
             return None
-        times = self._ambush.sight(kind, (self._ambush.step(), record.method, record.path))
-        self._sighted[id(record)] = kind, times
-        return Interception("hang", seconds=0) if times == 1 else None
+        happened = self._ambush.sight(kind, (self._ambush.step(), record.method, record.path))
+        self._sighted[id(record)] = happened
+        return None if happened else Interception("hang", seconds=0)
 
     def drops(self, record, write):
-        return self._ambush.happened(*self._sighted.pop(id(record), (None, 0)))
+        return self._sighted.pop(id(record))()
 
 
 @contextmanager

@@ -10,7 +10,8 @@ _EVERYWHERE = {"model call", "command", "commit", "keeping a commit", "deleting 
 _EVERYWHERE |= {"push of a task", "push to integration"}
 KINDS = {
     "local": _EVERYWHERE | {"landing of the files", "landing of the branch"},
-    "gitlab": _EVERYWHERE | {"posting", *(f"{verb} a merge request" for verb in ("opening", "editing", "merging"))},
+    "gitlab": _EVERYWHERE
+    | {"posting", *(f"{verb} a merge request" for verb in ("opening", "editing", "merging"))},
 }
 
 

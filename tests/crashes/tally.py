@@ -60,12 +60,18 @@ class Tally:
         """`completed` is the model server's own list of the requests that it answered in full."""
         run, cut_off = home.ledger.snapshot(run_id), len(_calls(home, run_id, "ambiguous"))
         twice = len(completed) - len(set(map(json.dumps, completed)))
-        self.runs, self.cut_off, self.in_flight = self.runs + 1, self.cut_off + cut_off, self.in_flight + twice
+        self.runs, self.cut_off, self.in_flight = (
+            self.runs + 1,
+            self.cut_off + cut_off,
+            self.in_flight + twice,
+        )
         # A command that a kill cut off is not run again, so it may be missing.
         missing = [each for each in control.effects - found.effects if not each.startswith("command")]
         facts = [event.fact for event in run.events]
         troubles = [fact for fact in facts if isinstance(fact, Failed) and fact.cause != "transient"]
-        asked = [fact.title for fact in facts if isinstance(fact, Asked) and fact.topic not in ("spec", "merge")]
+        asked = [
+            fact.title for fact in facts if isinstance(fact, Asked) and fact.topic not in ("spec", "merge")
+        ]
         repeated = [*(found.replies - control.replies).elements(), *["unaccounted"] * (twice - cut_off)]
         self._note("lost runs", [] if run.outcome == "merged" and not missing else [(run.outcome, missing)])
         self._note("duplicate effects", (found.effects - control.effects).elements())

@@ -69,7 +69,9 @@ class Trial:
         world = self.world
         operator = Operator(world.policy, world.sandbox, world.server.access, world.home.gitlab)
         while not world.home.ledger.row(world.id).tidied:
-            process = _PROCESSES.Process(target=_drive, args=(world.home.path, world.id, operator, self.variables))
+            process = _PROCESSES.Process(
+                target=_drive, args=(world.home.path, world.id, operator, self.variables)
+            )
             kills, deadline = self.kills.total(), time.monotonic() + PATIENCE_SECONDS
             with self._lock:
                 process.start()

@@ -1,5 +1,6 @@
 """The one executor. It reserves, acts and records, and stops work that is no longer wanted."""
 
+import errno
 import threading
 import time
 import traceback
@@ -17,6 +18,7 @@ from darkfactory.actions.credit import resume_if_lifted
 from darkfactory.actions.exporting import export_if_required
 from darkfactory.actions.handlers import handle
 from darkfactory.actions.settings import Home, Operator
+from darkfactory.adapters.disk import require_room, shortage
 from darkfactory.adapters.model.client import Model
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.actions import Agenda, Record, Stage, Step
@@ -119,12 +121,19 @@ class Driver:
             show=self._host.show,
         )
         try:
+            require_room(self._home.path)
             export_if_required(self._home, self._lease.run_id)
-            return self._host.perform(context) if step.action.costly else handle(context)
+            if not step.action.costly:
+                return handle(context)
+            result = self._host.perform(context)
+            # A check that failed for want of room says nothing about the change.
+            require_room(self._home.path)
+            return result
         except Interrupted:
             raise
         except Exception as error:
-            failed = _failed(error)
+            full = shortage(self._home.path)
+            failed = Failed(cause="transient", message=full) if full else _failed(error)
             return failed.model_copy(update={"message": context.masker.mask(failed.message)})
 
     def _record(self, wanted: Step | None, fact: Fact, slot: str = "") -> None:
@@ -204,6 +213,7 @@ class Driver:
     def _confirm(self, stop: Stop) -> None:
         self._stop_unwanted()
         stop.check()
+        require_room(self._home.path)
 
 
 def _failed(error: Exception) -> Failed:
@@ -218,6 +228,8 @@ def _failed(error: Exception) -> Failed:
             )
         case InputError():
             return Failed(cause="configuration", message=str(error))
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return Failed(cause="transient", message=f"A disk is full: {error}")
         case OperationalError():
             return Failed(cause="transient", message=f"The ledger cannot be used: {error.orig}.")
     trace = "".join(traceback.format_exception(error, limit=-6))

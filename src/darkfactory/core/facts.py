@@ -359,6 +359,13 @@ class Landing(Contract):
     """Who merged it, if that was done in GitLab."""
 
 
+class Restored(Contract):
+    """A published ref that someone had deleted was made again."""
+
+    ref: str
+    head: str
+
+
 class Tidied(Contract):
     """After the end: unmerged work is saved, and the run's branches and merge requests are cleared away."""
 
@@ -411,7 +418,7 @@ Fact = (
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
     | PipelineRan | Posted | Shifted | Intruded | Untestable
-    | CreditRestored | Tidied | CheckedAll
+    | CreditRestored | Tidied | Restored | CheckedAll
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 

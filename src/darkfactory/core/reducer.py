@@ -5,7 +5,7 @@ from dataclasses import replace
 from darkfactory.core import askings
 from darkfactory.core.actions import Action, Agenda, Record, Stage, Step
 from darkfactory.core.contract import digest
-from darkfactory.core.facts import Failed
+from darkfactory.core.facts import Asked, Failed
 from darkfactory.core.postings import postings_due
 from darkfactory.core.rules.accept import accept
 from darkfactory.core.rules.document import document
@@ -47,6 +47,22 @@ def next_actions(run: Snapshot, now: float) -> Agenda:
     if stuck:
         return Agenda(stage, (_step(run, stuck[0]),))
     return min(delayed, key=lambda agenda: agenda.wake_at or 0)
+
+
+def stalled(run: Snapshot, now: float, wakes: int, reason: str) -> Asked | None:
+    """The question for a run that so many wakes have not moved, once that has lasted as long as an outage."""
+    steps = next_actions(run, now).steps
+    waited = sum(map(wake_backoff, range(1, wakes)))
+    if run.asking or not steps or waited < run.policy.outage_seconds:
+        return None
+    message = f"Prefect could not run it in {wakes} tries. {reason}".strip()
+    asked = askings.failure(run, steps[0], Failed(cause="transient", message=message)).fact
+    assert isinstance(asked, Asked)
+    return asked
+
+
+def wake_backoff(fruitless_wakes: int) -> int:
+    return int(min(2 ** min(fruitless_wakes, 10) - 1, MAX_BACKOFF_SECONDS))
 
 
 def is_landing(run: Snapshot) -> bool:

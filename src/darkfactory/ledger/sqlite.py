@@ -1,5 +1,6 @@
 """The ledger in a file, for one machine."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +10,18 @@ from typing import Any
 
 from filelock import FileLock
 from sqlalchemy import URL, ColumnElement, Connection, Float, bindparam, create_engine, event, literal
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
+
+from darkfactory.core.files import BALLAST
+from darkfactory.ledger.backend import LedgerUnavailable
+
+_FULL = "its disk is full. Nothing is lost: make room there, and work goes on."
+_LEAST_ROOM = 2**19
+
+
+def _is_full(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class Sqlite:
@@ -22,6 +34,7 @@ class Sqlite:
             hide_parameters=True,
         )
         event.listen(self.engine, "connect", self._configure)
+        event.listen(self.engine, "handle_error", self._make_room)
         self.now: ColumnElement[Any] = bindparam("clock", callable_=lambda: time.time(), type_=Float)
         self.amnesty: ColumnElement[Any] = literal(0.0)
 
@@ -35,10 +48,20 @@ class Sqlite:
             yield lambda: True
 
     def is_outage(self, error: DBAPIError) -> bool:
-        return False
+        return _is_full(error.orig)
 
     def advice(self, error: DBAPIError) -> str:
+        if _is_full(error.orig):
+            return _FULL
         return f"{error.orig}. Restore it from a backup, or set DARKFACTORY_HOME to another folder."
+
+    def _make_room(self, context: ExceptionContext) -> None:
+        """So that a reply which was paid for, and the reason for stopping, can still be stored."""
+        if _is_full(context.original_exception):
+            folder = Path(self.name).parent
+            (folder / BALLAST).unlink(missing_ok=True)
+            if shutil.disk_usage(folder).free < _LEAST_ROOM:
+                raise LedgerUnavailable(f"The ledger {self.name} cannot be used: {_FULL}")
 
     def _configure(self, connection: sqlite3.Connection, _: object) -> None:
         # Switching a new file to write-ahead logging does not wait for other connections.

@@ -1,10 +1,10 @@
 """The Chromium process, and the one thread that may talk to it."""
 
 import os
+import re
 import shutil
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 import psutil
 
 from darkfactory.adapters.browser.reach import Reach
+from darkfactory.adapters.scratch import Scratch
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure
 
@@ -34,6 +35,7 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
+_PROFILE = re.compile(r"--user-data-dir=(/\S*/playwright_\w+profile-\w+)(?!\S)")
 HOUSEKEEPING_SECONDS = 60
 _LAUNCH_SECONDS = 90
 _GRACE_SECONDS = 15
@@ -59,11 +61,11 @@ class Chromium:
         self._stop = stop
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="browser")
         self._resources = ExitStack()
-        self._home = tempfile.TemporaryDirectory(prefix="browser-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._home.name)
+        self._home = Scratch()
+        self.scratch = self._home.path
         self.downloads = self.scratch / "downloads"
         # Playwright does not tell the process id, so the process is found by this argument.
-        self._tag = f"--darkfactory={self.scratch.name}"
+        self._tag = self._home.tag
         # Request interception misses redirects and sockets. A proxy sees them all, and this one, a port
         # that we hold and never listen on, refuses them all. Only the application bypasses it.
         self._dead_end = socket.socket()
@@ -93,6 +95,7 @@ class Chromium:
     def _launch(self, executable: str) -> None:
         from playwright.sync_api import Error
 
+        own = dict.fromkeys(("HOME", "TMPDIR"), str(self.scratch))
         # Chromium's own sandbox cannot start as root, nor in many containers.
         for sandboxed in (True, False) if os.geteuid() else (False,):
             self._stop.check()
@@ -100,9 +103,10 @@ class Chromium:
                 self._browser = self._playwright.chromium.launch(
                     executable_path=executable,
                     args=[*_FLAGS, self._tag],
-                    env={"HOME": self._home.name, "PATH": os.defpath, "LANG": "C.UTF-8"},
+                    env={**own, "PATH": os.defpath, "LANG": "C.UTF-8"},
                     proxy={"server": self._proxy},
                     downloads_path=self.downloads,
+                    artifacts_dir=self.scratch / "artifacts",
                     traces_dir=self.scratch / "traces",
                     chromium_sandbox=sandboxed,
                     handle_sigint=False,
@@ -111,10 +115,18 @@ class Chromium:
             except Error as error:
                 reason = error.message
             else:
+                self._adopt_profile()
                 return
         said = [line.partition("[err]")[2].strip() for line in reason.splitlines() if "[err]" in line]
         detail = " ".join(dict.fromkeys(said))[-400:] or reason.partition("\n")[0]
         raise Failure("configuration", f"{executable} did not start ({detail}). {_INSTALL}")
+
+    def _adopt_profile(self) -> None:
+        """Playwright chooses its place, and cannot remove it if it is killed too."""
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if self._tag in (command := _command(process)) and (profile := _PROFILE.search(command)):
+                    self._home.adopt(Path(profile[1]))
 
     def new_context(self, reach: Reach) -> "BrowserContext":
         """A fresh profile that can connect only to what is in `reach`. Use inside `call`."""
@@ -159,7 +171,7 @@ class Chromium:
             wait([closed], timeout=0.2)
         self._thread.shutdown(wait=False)
         self._dead_end.close()
-        self._home.cleanup()
+        self._home.close()
 
     def _kill(self, only: str = "") -> None:
         for process in psutil.Process().children(recursive=True):

@@ -20,6 +20,7 @@ from darkfactory.adapters.sandbox.refusals import cannot_start
 from darkfactory.adapters.sandbox.sandbox import Sandbox
 from darkfactory.adapters.sandbox.settings import SandboxSettings, on_linux
 from darkfactory.adapters.sandbox.toolchains import find_toolchains
+from darkfactory.adapters.scratch import Scratch
 from darkfactory.adapters.stop import Stop
 
 _ENVIRONMENT = {
@@ -54,8 +55,7 @@ def open_sandbox(
         folder.mkdir(parents=True, exist_ok=True)
 
     with ExitStack() as cleanup:
-        # Not in $TMPDIR: the path must be short.
-        given = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="df-", dir="/tmp"))).resolve()
+        given = cleanup.enter_context(Scratch()).path
         if mounts.git_dir:
             _prepare_git(mounts.tree / ".git", mounts.git_dir, settings, cleanup)
         walls: list[str] = []
@@ -101,8 +101,8 @@ def check_sandbox(settings: SandboxSettings) -> None:
     """Raise a configuration failure that names the fix, unless a command can run."""
     if settings.kind == "none":
         return
-    with tempfile.TemporaryDirectory(prefix="darkfactory-") as name:
-        folder = Path(name)
+    with Scratch() as scratch:
+        folder = scratch.path
         with open_sandbox(settings, Mounts(folder, folder, folder), {}, Evidence(folder), Stop()) as sandbox:
             outcome = sandbox.run("true", timeout=PATIENCE_SECONDS)
     if not outcome.ok:
