@@ -58,12 +58,14 @@ def _kind(patterns, text):
 
 
 class Ambush:
-    def __init__(self, trial):
-        self._trial, self._world = trial, trial.world
+    def __init__(self, trial, only):
+        self._trial, self._world, self._only = trial, trial.world, only
         self._seen, self._happened, self._lock, self._replies = set(), set(), threading.Lock(), 0
 
     def sight(self, kind, identity):
         """None if the effect must not happen. Otherwise a function to call once it has."""
+        if self._only and kind not in self._only:
+            return bool
         effect, kills = (kind, identity), self._trial.kills.total()
         with self._lock:
             if effect not in self._seen:
@@ -85,7 +87,9 @@ class Ambush:
 
     def answer(self, request):
         allowed = self.sight("model call", json.dumps(request))
-        return script.answer(request, _COMMANDS) if allowed else Dropped(None)
+        return (
+            script.answer(request, script.COMMANDS if self._only else _COMMANDS) if allowed else Dropped(None)
+        )
 
     def watch(self):
         """For what only shows in files: a stored reply, and a command at its pause."""
@@ -136,9 +140,9 @@ class _AmbushedFaults(Faults):
 
 
 @contextmanager
-def ambushed(trial):
-    """Gives the function that `Trial.finish` must keep calling."""
-    ambush, folder = Ambush(trial), trial.world.folder
+def ambushed(trial, only=()):
+    """Gives the function that `Trial.finish` must keep calling. `only` picks among git's and GitLab's effects."""
+    ambush, folder = Ambush(trial, only), trial.world.folder
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
@@ -153,6 +157,6 @@ def ambushed(trial):
         if trial.gitlab:
             trial.gitlab.faults = _AmbushedFaults(ambush)
         try:
-            yield ambush.watch
+            yield bool if only else ambush.watch
         finally:
             server.shutdown()

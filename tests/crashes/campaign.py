@@ -3,6 +3,9 @@
 import pytest
 
 from tests.crashes.drivers import around_every_effect, at_random
+from tests.crashes.factories import ALL, FLOW, UP, at_random_in
+from tests.crashes.full_disk import on_a_small_disk
+from tests.support.factory import Factory
 
 pytestmark = pytest.mark.timeout(3600)
 SEED = 1
@@ -25,3 +28,14 @@ def test_a_kill_before_and_after_every_effect(forge, tmp_path, control):
 def test_random_kills_of_drivers(tmp_path, control):
     print(tally := at_random(["local", "gitlab"], 70, SEED, tmp_path, control))
     assert tally.wrong == {}
+
+
+def test_random_kills_of_up_and_its_flow_processes(tmp_path, control):
+    usual = control("local")
+    with Factory(tmp_path) as factory:
+        print(tally := at_random_in(factory.up(), [FLOW] * 24 + [UP, ALL] * 3, SEED, usual))
+    assert tally.wrong == {}
+
+
+def test_a_full_disk_under_up(tmp_path):
+    on_a_small_disk(tmp_path, "up")

@@ -1,6 +1,7 @@
 """Whatever dies, and whenever, the run goes on from where it was."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -13,6 +14,13 @@ from tests.support.waiting import alive, endless, eventually, kill, running, sta
 
 pytestmark = pytest.mark.timeout(900)
 SERVER, FLOWS = "darkfactory.deployments.server", "darkfactory.deployments.worker"
+REFUSE = "BEGIN SELECT RAISE(ABORT, 'refused'); END"
+NO_STAGE = f"CREATE TRIGGER no_stage BEFORE INSERT ON flow_run WHEN NEW.parent_task_run_id NOT NULL {REFUSE}"
+
+
+def change_database(factory, *statements):
+    with closing(sqlite3.connect(factory.station.folder / "prefect.db", timeout=60)) as database:
+        database.executescript(";".join(statements))
 
 
 def in_the_middle_of_a_task(factory, second_turn):
@@ -114,24 +122,61 @@ def test_losing_prefects_database_loses_no_run(factory):
 
 
 def test_work_goes_on_after_prefect_refuses_a_stage_and_an_artifact(factory):
-    def change_database(*statements):
-        with closing(sqlite3.connect(factory.station.folder / "prefect.db", timeout=60)) as database:
-            database.executescript(";".join(statements))
-
-    refuse = "BEGIN SELECT RAISE(ABORT, 'refused'); END"
-    change_database(
-        f"CREATE TRIGGER no_stage BEFORE INSERT ON flow_run WHEN NEW.parent_task_run_id NOT NULL {refuse}",
-        f"CREATE TRIGGER no_artifact BEFORE INSERT ON artifact {refuse}",
-    )
+    change_database(factory, NO_STAGE, f"CREATE TRIGGER no_artifact BEFORE INSERT ON artifact {REFUSE}")
     job = factory.job().start()
     job.until(lambda: job.ledger.row(job.id).wakes > 1)
-    change_database("DROP TRIGGER no_stage")
+    change_database(factory, "DROP TRIGGER no_stage")
 
     job.asking("spec")
     job.logs("Prefect did not take the spec as an artifact")
-    change_database("DROP TRIGGER no_artifact")
+    change_database(factory, "DROP TRIGGER no_artifact")
     assert job.facts(Failed) == []
     factory.forget_output()
+
+
+def test_a_lasting_prefect_error_asks_a_person(factory):
+    with factory.block("policy", outage_seconds=1):
+        job = factory.job().start()
+        job.suspended("spec")
+    change_database(factory, NO_STAGE)
+    job.decide("spec")
+
+    asking = job.asking("failure")
+    change_database(factory, "DROP TRIGGER no_stage")
+    assert "Prefect could not run it in 2 tries" in asking.text and "no attempt is spent" in asking.text
+    job.decide("failure", "retry")
+    job.until(lambda: job.run.planned)
+    factory.forget_output()
+
+
+def test_the_nightly_report_names_zombies_sick_runs_and_repairs_and_no_sick_run_stops_it(factory):
+    well, sick = factory.job().start(), factory.job().start()
+    for job in (well, sick):
+        job.suspended("spec")
+    shutil.rmtree(sick.repo)
+    path = f"/deployments/{factory.deployment('deliver')['id']}/create_flow_run"
+    zombie = factory.api(path, {"name": "zombie", "parameters": {"repo": "/"}, "state": {"type": "RUNNING"}})
+    change_database(factory, "UPDATE flow_run_state SET timestamp = '2020' || substr(timestamp, 5)")
+
+    assert factory.ended(factory.trigger("reconcile"))["name"] == "Completed"
+
+    report = factory.api("/artifacts/reconcile/latest")["data"]
+    assert report.startswith("Open runs: 2. Waiting too long: 0. Problems: 1.\n\n### Problems\n\n")
+    assert f"- {sick.id}: its branches need a person" in report
+    assert "### Repaired\n\n- The flow run zombie belonged to no open run, and was closed." in report
+    assert (factory.state(zombie["id"])["type"], well.state["type"]) == ("CRASHED", "PAUSED")
+
+
+def test_a_stopped_runner_is_a_restart_although_prefect_calls_it_cancelled(factory):
+    job = factory.job().start()
+    job.suspended("spec")
+    first, cancelled = job.flow_run_id, {"type": "CANCELLED", "message": "Runner is shutting down."}
+
+    factory.api(f"/flow_runs/{first}/set_state", {"state": cancelled, "force": True})
+
+    job.until(lambda: job.flow_run_id != first)
+    job.suspended("spec")
+    assert job.facts(Directed) == []
 
 
 def test_up_stops_and_says_so_when_its_server_dies(factory):
