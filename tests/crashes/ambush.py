@@ -111,7 +111,7 @@ class Ambush:
 
     def meet_git(self, heard, said):
         words = re.sub(
-            r"[0-9a-f]{40}", lambda sha: "0" if set(sha[0]) == {"0"} else "", heard.readline().decode()
+            r"[0-9a-f]{40}", lambda sha: "0" if set(sha[0]) == {"0"} else "SHA", heard.readline().decode()
         )
         kind = _kind(_GIT_EFFECTS, words)
         if kind and kind.startswith("push") and re.search(r" :refs/|/darkfactory/\S+ 0 ", words):
@@ -141,7 +141,7 @@ class _AmbushedFaults(Faults):
 
 @contextmanager
 def ambushed(trial, only=()):
-    """Gives the function that `Trial.finish` must keep calling. `only` picks among git's and GitLab's effects."""
+    """Gives the function that `Trial.finish` must keep calling. `only` picks among git's effects."""
     ambush, folder = Ambush(trial, only), trial.world.folder
 
     class Handler(socketserver.StreamRequestHandler):

@@ -26,9 +26,9 @@ COMMAND = [sys.executable, "-m", "darkfactory"]
 
 
 class Factory:
-    def __init__(self, folder):
-        self.folder = folder
-        self.home = Home(folder / "home")
+    def __init__(self, folder, database_url=""):
+        self.folder, self._database_url = folder, database_url
+        self.home = Home(folder / "home", database_url)
         self.station = Station(self.home)
         self.casts = defaultdict(Cast)
         self.server = ModelServer(lambda request: self.casts[label_of(request)](request))
@@ -42,6 +42,7 @@ class Factory:
         self._stack.callback(self.down)
         self.env = os.environ | {
             "DARKFACTORY_HOME": str(self.home.path),
+            "DARKFACTORY_DATABASE_URL": self._database_url,
             "ANTHROPIC_API_KEY": API_KEY,
             "ANTHROPIC_BASE_URL": self.server.url,
         }
