@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test simulate defects two-workers team-server ledger-fixture lint setup pin bench bench-quality gitlab-requests
+.PHONY: demo test simulate crashes defects two-workers team-server ledger-fixture lint setup pin bench bench-quality gitlab-requests
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -40,6 +40,10 @@ gitlab-requests: setup
 
 simulate: setup
 	$(BIN)/python -m tests.simulation
+
+crashes: setup
+	@sh scripts/setup.sh test
+	$(BIN)/pytest -v -s tests/crashes/campaign.py
 
 setup:
 	@sh scripts/setup.sh

@@ -15,6 +15,7 @@ from darkfactory.actions.housekeeping import clear_workspaces, prune
 from darkfactory.actions.intake import check_operator
 from darkfactory.actions.settings import Home
 from darkfactory.actions.team import Duties, Team
+from darkfactory.adapters.scratch import clear_abandoned
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.deployments.definitions import CHORES, RUNS, deploy_for_team
@@ -100,4 +101,5 @@ class _TeamKeeper(Keeper):
         if self._looks % _PRUNE_EVERY_LOOKS == 0:
             # The nightly flow run reaches only one machine.
             prune(self._home)
+            clear_abandoned()
             clear_chores()

@@ -38,7 +38,10 @@ class Problem(str):
 def sweep(home: Home) -> list[str]:
     """Returns what it did, and what it could not do."""
     full = shortage(home.path)
-    drop_ballast(home.path) if full else keep_ballast(home.path)
+    if full:
+        drop_ballast(home.path)
+    else:
+        keep_ballast(home.path)
     with home.ledger.database.lock("sweep"):
         return [*([Problem(full)] if full else []), *_sweep(home, home.ledger.untidied())]
 
@@ -58,7 +61,7 @@ def _sweep(home: Home, rows: list[RunRow]) -> list[str]:
 def _miss_wake(home: Home, run_id: str, error: Exception) -> list[str]:
     """A wake that Prefect prevents counts like one that came to nothing."""
     with suppress(Exception):  # one sick run must not hold up the others
-        if _is_due(row := home.ledger.row(run_id)) and not is_held(row) and not shortage(home.path):
+        if _is_due(row := home.ledger.row(run_id)) and not is_held(row) and not _lacks_room(home):
             count_wake(home, row)
             return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, str(error))]
     return []
@@ -131,7 +134,7 @@ class _Sweep:
             self._schedule(latest, run, flow_run, flow_runs.parked(latest))
 
     def _wake(self, row: RunRow, run: Snapshot, old: FlowRun | None) -> Iterator[str]:
-        if shortage(self._home.path) or not count_wake(self._home, row):
+        if _lacks_room(self._home) or not count_wake(self._home, row):
             return
         yield from ask_if_stalled(self._home, row.id, old and old.state and old.state.message)
         kept = self._schedule(row, run, old, Scheduled(name="Resuming" if old else "Scheduled"))
@@ -158,6 +161,11 @@ def _cancelled_by_a_person(state: State[Any] | None) -> bool:
     if state is None or not (state.is_cancelling() or state.is_cancelled()):
         return False
     return not any(reason in (state.message or "") for reason in _NOT_A_PERSON)
+
+
+def _lacks_room(home: Home) -> bool:
+    """With a shared ledger, the work may go to a machine whose disk is not full."""
+    return not home.shares_ledger and shortage(home.path) is not None
 
 
 def _is_due(row: RunRow) -> bool:
