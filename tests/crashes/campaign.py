@@ -2,10 +2,14 @@
 
 import pytest
 
+from tests.crashes.canaries import through_up
 from tests.crashes.drivers import around_every_effect, at_random
 from tests.crashes.factories import ALL, FLOW, UP, at_random_in
 from tests.crashes.full_disk import on_a_small_disk
 from tests.support.factory import Factory
+from tests.support.gitlab import GitLab
+from tests.support.postgres import Postgres
+from tests.support.registry import registry_server
 
 pytestmark = pytest.mark.timeout(3600)
 SEED = 1
@@ -39,3 +43,8 @@ def test_random_kills_of_up_and_its_flow_processes(tmp_path, control):
 
 def test_a_full_disk_under_up(tmp_path):
     on_a_small_disk(tmp_path, "up")
+
+
+def test_canaries_under_up(tmp_path):
+    with GitLab(tmp_path) as gitlab, Postgres() as database, registry_server() as registry:
+        through_up(tmp_path, gitlab, database.url(), registry.logins)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -16,7 +17,7 @@ from darkfactory.core.errors import Failure
 from darkfactory.core.facts import Restored
 from tests.support.cast import SPEC
 from tests.support.repos import git, make_bare, make_repo, write
-from tests.support.waiting import alive, kill, started_with
+from tests.support.waiting import alive, eventually, kill, started_with
 from tests.support.world import FILES
 
 HOUR = 3600
@@ -105,7 +106,9 @@ def test_only_what_this_factorys_dead_have_left_is_cleared(world, tmp_path, monk
         [sys.executable, "-c", AT_WORK, tmp_path], cwd=Path(__file__).parents[2], **pipes
     ) as owner:
         scratch = Path(owner.stdout.readline().strip())
-        children = psutil.Process(owner.pid).children(recursive=True)
+        family = partial(psutil.Process(owner.pid).children, recursive=True)
+        eventually(lambda: started_with("sleep 600", family()))
+        children = family()
         assert list(clear_orphans(world.home)) == []
         profile = Path(scratch.with_suffix(".deed").read_text().splitlines()[1])
         # Frozen, they cannot notice that their owner has gone.
