@@ -152,7 +152,7 @@ def ambushed(trial, only=()):
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         write(folder, {"bin/git": _GIT.format(git=shutil.which("git"), port=server.server_address[1])})
         (folder / "bin/git").chmod(0o755)
-        trial.variables = {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+        trial.variables |= {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
         trial.world.server.answer = ambush.answer
         if trial.gitlab:
             trial.gitlab.faults = _AmbushedFaults(ambush)

@@ -73,7 +73,7 @@ class Canaries:
     def search_afterwards(self, model_requests):
         home = [each for path, each in contents(self._home.path).items() if path != "password"]
         repositories = [self.project.bare, *(self._home.path / "clones").glob("*.git")]
-        self.search("model requests", json.dumps(model_requests), "status 0", "UAT_PASSWORD_ADMIN=")
+        self.search("model requests", json.dumps(model_requests), "status 0", "clean, for [masked]")
         self.search("every file in the home", b"".join(home), "Gated")
         self.search("commits", b"".join(map(_objects_of, repositories)), "HOME=/")
         self.search(

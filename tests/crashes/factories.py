@@ -62,6 +62,7 @@ def at_random_in(factory, victims, seed, usual):
         found = footprint(factory.home, job.id, job.repo)
         tally.add(factory.home, job.id, found, usual.footprint, factory.server.completed)
     tally.add_survivors(assassin.family)
+    assert factory.cli("reconcile").returncode == 0
     return tally
 
 

@@ -6,12 +6,14 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
+from unittest.mock import patch
 
 import psutil
 
 from darkfactory.actions.executor import Driver, Host
 from darkfactory.actions.housekeeping import tidy
 from darkfactory.actions.settings import Home, Operator
+from darkfactory.adapters.scratch import clear_abandoned
 from darkfactory.core.facts import Started
 from darkfactory.ledger.leases import acquire
 from tests.crashes import script
@@ -51,7 +53,8 @@ def progress(run):
 class Trial:
     def __init__(self, world, gitlab):
         self.world, self.gitlab = world, gitlab
-        self.variables, self.kills, self.family = {}, Counter(), []
+        self.kills, self.family = Counter(), []
+        self.variables = {"DARKFACTORY_HOME": str(world.home.path)}
         self._driver, self._lock = None, threading.Lock()
 
     def kill(self, label, *, children=False):
@@ -114,5 +117,7 @@ def trial_on(forge, folder):
             world.host(script.FILES).start_from_issue(spec=SPEC)
         else:
             world = World(folder, None, server).start(script.FILES, request="", spec=SPEC)
+        stack.enter_context(patch.dict(os.environ, DARKFACTORY_HOME=str(world.home.path)))
+        stack.callback(clear_abandoned)
         yield Trial(world, gitlab)
         assert server.violations == []

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import uuid
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +34,11 @@ with sandbox_in(pathlib.Path(sys.argv[1])) as sandbox:
     print(browser.scratch, flush=True)
     input()
 """
+
+
+@pytest.fixture(autouse=True)
+def a_factory_that_has_left_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("DARKFACTORY_HOME", str(tmp_path / uuid.uuid4().hex))
 
 
 def row(world):
@@ -81,8 +87,7 @@ def test_wakes_that_come_to_nothing_for_an_hour_ask_a_person(world):
     world.until("spec")
 
 
-def test_a_workspace_of_no_run_is_saved_before_it_is_removed(world, monkeypatch):
-    monkeypatch.setenv("DARKFACTORY_HOME", str(world.home.path))
+def test_a_workspace_of_no_run_is_saved_before_it_is_removed(world):
     world.start(request="", spec=SPEC).until("merge")
     ours, orphan, damaged = map(world.home.work, (world.id, "gone", "damaged"))
     subprocess.run(["cp", "-a", ours, orphan], check=True)
@@ -100,7 +105,6 @@ def test_a_workspace_of_no_run_is_saved_before_it_is_removed(world, monkeypatch)
 
 
 def test_only_what_this_factorys_dead_have_left_is_cleared(world, tmp_path, monkeypatch):
-    monkeypatch.setenv("DARKFACTORY_HOME", str(world.home.path))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(
         [sys.executable, "-c", AT_WORK, tmp_path], cwd=Path(__file__).parents[2], **pipes
