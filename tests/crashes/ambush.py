@@ -77,8 +77,9 @@ class Ambush:
             # Another kill may have cut it short.
             if effect in self._happened or self._trial.kills.total() > kills:
                 return False
-            self._happened.add(effect)
-            return self._trial.kill(f"after {kind}")
+            if killed := self._trial.kill(f"after {kind}"):
+                self._happened.add(effect)
+            return killed
 
         return happened
 

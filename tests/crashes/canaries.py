@@ -18,6 +18,8 @@ from tests.support.world import FILES
 SEEDED = "Uat7-"
 """How a seeded actor's password starts. The application's sandbox has it, and nothing else may."""
 PREFECT_LOGIN = "factory:canary-prefect"
+_APART = ("password", "work/")
+"""The Prefect password's own file, and the workspaces, which are searched while they exist."""
 _CONFIG = """setup = ["sh look.sh"]
 checks = ["sh look.sh"]
 [uat]
@@ -71,7 +73,7 @@ class Canaries:
         )
 
     def search_afterwards(self, model_requests):
-        home = [each for path, each in contents(self._home.path).items() if path != "password"]
+        home = [each for path, each in contents(self._home.path).items() if not path.startswith(_APART)]
         repositories = [self.project.bare, *(self._home.path / "clones").glob("*.git")]
         self.search("model requests", json.dumps(model_requests), "status 0", "clean, for [masked]")
         self.search("every file in the home", b"".join(home), "Gated")
