@@ -37,7 +37,7 @@ def test_random_kills_of_drivers(tmp_path, control):
 def test_random_kills_of_up_and_its_flow_processes(tmp_path, control):
     usual = control("local")
     with Factory(tmp_path) as factory:
-        print(tally := at_random_in(factory.up(), [FLOW] * 24 + [UP, ALL] * 3, SEED, usual))
+        print(tally := at_random_in(factory.up(), [FLOW] * 26 + [UP, ALL] * 2, SEED, usual))
     assert tally.wrong == {}
 
 

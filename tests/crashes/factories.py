@@ -10,9 +10,9 @@ from tests.crashes.chance import Chance
 from tests.crashes.drivers import KILLS_PER_RUN
 from tests.crashes.tally import Tally, footprint
 from tests.crashes.trial import family, progress
+from tests.support.factory import FLOWS, SERVER
 from tests.support.waiting import alive, eventually, kill, started_with
 
-SERVER, FLOWS = "darkfactory.deployments.server", "darkfactory.deployments.worker"
 FLOW, UP, ALL = "a flow process", "up", "up, its server and its flow processes"
 
 

@@ -23,6 +23,8 @@ from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.support.world import FILES
 
 COMMAND = [sys.executable, "-m", "darkfactory"]
+SERVER, FLOWS = "darkfactory.deployments.server", "darkfactory.deployments.preload"
+"""In the command lines of the Prefect server, and of the fork server and its flow processes."""
 
 
 class Factory:

@@ -10,10 +10,10 @@ import pytest
 from darkfactory.core.facts import Decided, Directed, Failed
 from darkfactory.core.verdicts import attempts_spent
 from tests.support.cast import Held, call, last_heard, submit
+from tests.support.factory import FLOWS, SERVER
 from tests.support.waiting import alive, endless, eventually, kill, running, started_with
 
 pytestmark = pytest.mark.timeout(900)
-SERVER, FLOWS = "darkfactory.deployments.server", "darkfactory.deployments.worker"
 REFUSE = "BEGIN SELECT RAISE(ABORT, 'refused'); END"
 NO_STAGE = f"CREATE TRIGGER no_stage BEFORE INSERT ON flow_run WHEN NEW.parent_task_run_id NOT NULL {REFUSE}"
 
