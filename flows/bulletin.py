@@ -1,11 +1,13 @@
-"""A run's story in its log, and its spec and evidence as artifacts."""
+"""What a flow run shows of its run: the story in its log, and its artifacts."""
 
 import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
-from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import ArtifactCreate
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
@@ -13,9 +15,12 @@ from prefect.states import Failed
 
 from darkfactory.actions.settings import Home
 from darkfactory.core import facts
-from darkfactory.core.markup import inert, printable
-from darkfactory.core.spec import Spec
+from darkfactory.core.markup import printable
+from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.story import narrate
+from darkfactory.flows.artifacts import Artifacts
+
+REFRESH_SECONDS = 2
 
 # Apart from Prefect's loggers, whose account of the machinery would bury the story.
 _story = logging.getLogger("darkfactory.run")
@@ -38,13 +43,11 @@ def refused(error: Exception) -> State[Any]:
     return Failed(name="Refused", message=printable(str(error)))
 
 
-def artifact_key(run_id: str, name: str) -> str:
-    return f"{run_id}-{name}"
-
-
 class Bulletin:
-    def __init__(self, home: Home, run_id: str, flow_run_id: UUID) -> None:
-        self._home, self._run_id, self._flow_run_id = home, run_id, flow_run_id
+    def __init__(self, client: SyncPrefectClient, home: Home, run_id: str, flow_run_id: UUID) -> None:
+        self._flow_run_id = flow_run_id
+        self._artifacts = Artifacts(client, home, run_id, flow_run_id)
+        self._stale = False
 
     def show(self, line: str, level: int = logging.INFO) -> None:
         tell(line, level, self._flow_run_id)
@@ -52,28 +55,40 @@ class Bulletin:
     def announce(self, fact: facts.Fact) -> None:
         if line := narrate(fact):
             self.show(line, logging.WARNING if isinstance(fact, facts.Failed) else logging.INFO)
-        match fact:
-            case facts.Drafted():
-                run = self._home.ledger.snapshot(self._run_id)
-                draft = Spec(
-                    title=run.title, sections=run.sections, requirements=(), criteria=(), open_items=()
-                )
-                self._publish("spec", "The spec, still being written", draft.markdown)
-            case facts.Refined() | facts.Admitted() if fact.draft:
-                self._publish("spec", f"The spec, digest {fact.draft.digest[:12]}", fact.draft.spec.markdown)
-            case facts.Asked(topic="merge"):
-                self._publish("evidence", "The evidence for the final merge", fact.text)
+        self._stale = True
 
-    def _publish(self, name: str, description: str, markdown: str) -> None:
-        artifact = ArtifactCreate(
-            key=artifact_key(self._run_id, name),
-            type="markdown",
-            description=description,
-            data=inert(markdown),
-            flow_run_id=self._flow_run_id,
-        )
+    @contextmanager
+    def kept_current(self) -> Iterator[None]:
+        """From a thread of its own, so that no step waits for Prefect and a burst of facts is one write."""
+        done = threading.Event()
+
+        def keep() -> None:
+            while not done.wait(REFRESH_SECONDS):
+                if self._stale:
+                    self.refresh()
+
+        keeper = threading.Thread(target=keep, daemon=True)
+        keeper.start()
         try:
-            with get_client(sync_client=True) as client:
-                client.create_artifact(artifact)
-        except Exception as error:  # the ledger has it, and a missing copy is no reason to stop work
-            self.show(f"Prefect did not take the {name} as an artifact: {error}", logging.WARNING)
+            yield
+        finally:
+            done.set()
+        keeper.join()
+        self.refresh()
+
+    def refresh(self) -> None:
+        self._stale = False
+        with self._tolerantly():
+            self._artifacts.refresh()
+
+    def pages_for(self, run: Snapshot) -> dict[str, str]:
+        with self._tolerantly():
+            return self._artifacts.for_asking(run)
+        return {}
+
+    @contextmanager
+    def _tolerantly(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the ledger has it all, and a missing copy is no reason to stop work
+            self.show(f"The artifacts could not be brought up to date: {error}", logging.WARNING)

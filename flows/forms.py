@@ -11,12 +11,11 @@ from pydantic import Field, create_model
 
 from darkfactory.actions.people import decide
 from darkfactory.actions.settings import Home
-from darkfactory.core import dossier
+from darkfactory.core import briefing
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import NAMING, Asked, Decided
-from darkfactory.core.markup import inert, inline, paragraphs
 from darkfactory.core.snapshot import Snapshot
-from darkfactory.flows.bulletin import artifact_key, tell
+from darkfactory.flows.bulletin import tell
 
 _COMMENTS = {
     "revise": "To revise, say what should change.",
@@ -26,12 +25,9 @@ _COMMENTS = {
     "waive": "To waive, give the reason.",
     "amend": "To amend, say how the spec should change.",
 }
-_ARTIFACTS = {"spec": "spec", "merge": "evidence"}
 
 
-def suspend_with_form(
-    client: SyncPrefectClient, flow_run_id: UUID, run: Snapshot, cost_usd: float, problem: str
-) -> None:
+def suspend_with_form(client: SyncPrefectClient, flow_run_id: UUID, run: Snapshot, description: str) -> None:
     assert run.asking
     flow_run = client.read_flow_run(flow_run_id)
     if not (flow_run.state and flow_run.state.is_running()):
@@ -40,7 +36,6 @@ def suspend_with_form(
     # A key that has been used replays its old answer, so asking again needs a new one.
     key = f"{run.asking.id}-{len(flow_run.empirical_policy.pause_keys or ())}"
     form = create_model("Decision", __base__=RunInput, **_fields(run.asking))
-    description = _description(run.id, run.asking, cost_usd, problem)
     suspend_flow_run(wait_for_input=form.with_initial_data(description=description), key=key)
 
 
@@ -70,9 +65,8 @@ def _fields(asking: Asked) -> dict[str, Any]:
         fields[f"answer_{number}"] = _choice(f"Question {number}", each.options, each.recommended, each.text)
         fields[f"other_{number}"] = _text(f"Or your own answer to question {number}")
     usual = "answer" if asking.questions else ""
-    fields["decision"] = _choice(
-        "Decision", asking.choices, usual, "Rejecting ends the run. Its work is kept."
-    )
+    meanings = " ".join(f"{choice.capitalize()} {briefing.meaning(choice)}." for choice in asking.choices)
+    fields["decision"] = _choice("Decision", asking.choices, usual, meanings)
     uses = " ".join(_COMMENTS[choice] for choice in asking.choices if choice in _COMMENTS)
     fields["comment"] = _text("Comment", uses or None)
     if asking.waivable:
@@ -84,17 +78,6 @@ def _fields(asking: Asked) -> dict[str, Any]:
     binding = "Leave this as it is. It keeps a form that was left open from deciding a later matter."
     fields["asking"] = _choice("Form", (asking.id,), asking.id, binding)
     return fields
-
-
-def _description(run_id: str, asking: Asked, cost_usd: float, problem: str) -> str:
-    name = _ARTIFACTS.get(asking.topic)
-    wider = name and f"[Read the {name} on a full page](/v2/artifacts/key/{artifact_key(run_id, name)})"
-    return paragraphs(
-        f"**The last reply was not recorded.** {inert(inline(problem))}" if problem else "",
-        f"## {inert(inline(asking.title))}",
-        f"Spent so far: ${cost_usd:.2f}. The fields are at the end. {wider or ''}",
-        inert(paragraphs(asking.text, dossier.questions(asking))),
-    )
 
 
 def record_replies(client: SyncPrefectClient, home: Home, run_id: str, flow_run_id: UUID) -> list[str]:

@@ -7,13 +7,14 @@ from prefect import Flow, flow
 
 from darkfactory.actions.executor import Driver
 from darkfactory.core.actions import Stage
+from darkfactory.core.progress import DOING
 from darkfactory.tasks.stages import enter
 
 _driver: ContextVar[Driver] = ContextVar("driver")
 
 
 def _stage_flow(stage: Stage) -> Flow[[str], None]:
-    @flow(name=stage, flow_run_name=f"{{run_id}} {stage}", persist_result=False)
+    @flow(name=stage, flow_run_name=f"{{run_id}} {DOING[stage]}", persist_result=False)
     def work(run_id: str) -> None:
         _driver.get().work_through(stage)
 
@@ -25,4 +26,4 @@ STAGES = {stage: _stage_flow(stage) for stage in get_args(Stage)}
 
 def drive(driver: Driver, run_id: str) -> None:
     _driver.set(driver)
-    driver.drive(lambda stage: enter(stage, lambda: STAGES[stage](run_id)))
+    driver.drive(lambda stage: enter(DOING[stage], lambda: STAGES[stage](run_id)))

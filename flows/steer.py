@@ -14,7 +14,7 @@ from darkfactory.core.facts import Directed
 from darkfactory.flows.bulletin import refused, tell
 
 
-@flow(name="steer", flow_run_name="steer", persist_result=False)
+@flow(name="steer", flow_run_name="Steering {run_id}", persist_result=False)
 def steer(
     run_id: Annotated[str, Field(title="Run", description="Its id, or the whole name of its flow run.")],
     instruction: Annotated[str, Field(title="Instruction", description="It cannot change an approved spec.")],

@@ -6,7 +6,7 @@ from darkfactory.core import dossier
 from darkfactory.core.acceptance import proves_nothing_new, uat_objections
 from darkfactory.core.actions import Record, Step
 from darkfactory.core.facts import Asked, Choice, Failed, Topic
-from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
+from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, prose, section
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
 from darkfactory.core.verdicts import Objection, attempts_spent, needs_person, objections
 
@@ -54,7 +54,12 @@ def _ask(
 
 
 def _listed(found: Sequence[Objection]) -> str:
-    return paragraphs(*(f"**{inline(each.id)}**\n\n{fenced(clip(each.text, 4000))}" for each in found))
+    return paragraphs(*(f"**{inline(each.id)}**\n\n{_verbatim(clip(each.text, 4000))}" for each in found))
+
+
+def _verbatim(text: str) -> str:
+    """Several lines are likely to hold a program's output, whose layout matters."""
+    return fenced(text) if "\n" in text.strip() else prose(text)
 
 
 def questions(run: Snapshot) -> Record:
@@ -108,7 +113,7 @@ def spec(run: Snapshot) -> Record:
 
 
 def plan(run: Snapshot) -> Record:
-    text = paragraphs("The planner cannot plan this spec:", fenced(run.plan_blocked))
+    text = paragraphs("The planner cannot plan this spec:", prose(run.plan_blocked))
     return _ask(run, "plan", run.spec_draft.digest, "Planning is blocked", text, ("retry", "amend", "reject"))
 
 
@@ -135,7 +140,7 @@ def task(run: Snapshot, task: TaskState) -> Record:
             why = f"was rejected {dossier.times(attempts_spent(task))}"
     text = paragraphs(
         f"**{inline(task.task.title)}**",
-        section("The agent says", fenced(task.blocked) if task.blocked else ""),
+        section("The agent says", prose(task.blocked) if task.blocked else ""),
         section("What was tried", bullets(map(_tried, task.attempts))),
         section("What stands against it", _listed(standing)),
         f"{retry} To continue from a commit of your own, "
@@ -166,7 +171,7 @@ def uat(run: Snapshot, failures: Sequence[Objection]) -> Record:
 
 def dispute(run: Snapshot, task: TaskState) -> Record:
     text = paragraphs(
-        section("The coder says", fenced(task.blocked)),
+        section("The coder says", prose(task.blocked)),
         section("What failed", _listed([each for each in uat_objections(run) if each.id in task.disputes])),
         f"If the scenario is right, retry: the coder must then meet it. {_RULINGS}",
     )
@@ -179,7 +184,7 @@ def failure(run: Snapshot, step: Step, failed: Failed) -> Record:
         "agent": "Retry continues the conversation, with your guidance.",
     }.get(failed.cause, "Put that right, then retry.")
     text = paragraphs(
-        fenced(clip(failed.message, 8000)), f"{advice} No work is lost and no attempt is spent."
+        _verbatim(clip(failed.message, 8000)), f"{advice} No work is lost and no attempt is spent."
     )
     title = f"Stopped while {step.action.describe()[0].lower()}{step.action.describe()[1:]}"
     return _ask(run, "failure", step.slot, title, text, ("retry", "amend", "reject"))
@@ -205,6 +210,6 @@ def moving(run: Snapshot) -> Record:
 
 def landing(run: Snapshot, obstacle: str) -> Record:
     text = paragraphs(
-        fenced(obstacle), "Nothing was changed. Once the way is clear, the approved change lands."
+        prose(obstacle), "Nothing was changed. Once the way is clear, the approved change lands."
     )
     return _ask(run, "landing", run.head, "Something is in the way of the merge", text, ("retry", "reject"))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+PROSE = "prose"
 _CONTROLS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
 )
@@ -21,6 +22,11 @@ _ACTIVE = re.compile(
 def fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def prose(text: str) -> str:
+    """Fenced, and so exact, but marked for `reflowed` to show as sentences."""
+    return fenced(text, PROSE)
 
 
 def one_line(text: str) -> str:
