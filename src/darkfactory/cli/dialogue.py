@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import typer
 
 from darkfactory.cli.terminal import complain, say, show_markdown
+from darkfactory.core import briefing
 from darkfactory.core.facts import NAMING, Asked, Choice, Decided
 from darkfactory.core.markup import inline
 from darkfactory.core.results import Question
+from darkfactory.core.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from darkfactory.ledger.runs import Ledger
 
 _PROMPTS: dict[Choice, str] = {
     "revise": "What should change",
@@ -24,6 +30,14 @@ _ARGUMENTS: dict[Choice, str] = {
     "reclassify": " ID --reason TEXT",
     "waive": " ID --reason TEXT",
 }
+
+
+def briefing_for(ledger: "Ledger", run: Snapshot) -> str:
+    from darkfactory.ledger.spending import usual_cost  # slow to import, and help needs no ledger
+
+    assert run.asking
+    spending = briefing.spending(run, ledger.cost(run.id), usual_cost(ledger.database))
+    return f"You decide {briefing.deciding(run.asking)}\nCost: {spending}."
 
 
 def present(asking: Asked) -> None:
