@@ -11,10 +11,12 @@ from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.rounds import Rounds
 from darkfactory.actions.settings import Home
 from darkfactory.deployments.worker import ForkingWorker
+from darkfactory.flows.notifying import notify
 from darkfactory.flows.sweep import sweep
 
 SETTINGS_SECONDS = 5
 EXPORT_SECONDS = 5
+NOTIFY_SECONDS = 1
 
 
 class Keeper:
@@ -38,6 +40,7 @@ class Keeper:
                     group.start_soon(partial(worker.start, printer=lambda *_: None))
                     group.start_soon(self._repeat, "reconcile", self.tick, self.sweep_seconds)
                     group.start_soon(self._repeat, "reconcile with GitLab", self._visit, self.sweep_seconds)
+                    group.start_soon(self._repeat, "notify", partial(notify, self._home), NOTIFY_SECONDS)
                     if self._home.receipts:
                         group.start_soon(self._repeat, "export receipts", self._export, EXPORT_SECONDS)
                     await anext(signals)

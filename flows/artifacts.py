@@ -20,7 +20,7 @@ from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.spec import Spec
 
 DIFF_CHARACTERS = 200_000
-PAGE_COLUMNS = 120
+PAGE_COLUMNS = 80
 
 
 class Artifacts:
@@ -36,7 +36,7 @@ class Artifacts:
         if run.tasks:
             self._put("tasks", "table", "The tasks, in order", json.dumps(_task_table(run)))
         if run.draft:
-            self._page("spec", f"The spec, digest {run.draft.digest[:12]}", run.spec.markdown)
+            self._spec(run)
         elif run.sections:
             draft = Spec(title=run.title, sections=run.sections, requirements=(), criteria=(), open_items=())
             self._page("spec", "The spec, still being written", draft.markdown)
@@ -53,17 +53,19 @@ class Artifacts:
             about = f"The change, {run.source.commit[:12]} to {run.head[:12]}"
             pages["diff"] = self._page("diff", about, fenced(clip(diff, DIFF_CHARACTERS), "diff"))
         elif run.asking.topic not in ("questions", "spec"):
-            text = reflowed(run.asking.text, PAGE_COLUMNS)
-            pages["details"] = self._page("details", inline(run.asking.title), text)
+            pages["details"] = self._page("details", inline(run.asking.title), run.asking.text)
         if run.draft:
-            pages["spec"] = self._page("spec", f"The spec, digest {run.draft.digest[:12]}", run.spec.markdown)
+            pages["spec"] = self._spec(run)
         return {name: f"/v2/artifacts/artifact/{found}" for name, found in pages.items()}
+
+    def _spec(self, run: Snapshot) -> UUID:
+        return self._page("spec", f"The spec, digest {run.spec_draft.digest[:12]}", run.spec.markdown)
 
     def _evidence(self, run: Snapshot) -> UUID:
         return self._page("evidence", "The evidence for the final merge", as_markdown(self._home, run))
 
     def _page(self, name: str, description: str, markdown: str) -> UUID:
-        return self._put(name, "markdown", description, inert(markdown))
+        return self._put(name, "markdown", description, inert(reflowed(markdown, PAGE_COLUMNS)))
 
     @cached_property
     def _ids(self) -> dict[str, UUID]:

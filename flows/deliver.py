@@ -20,19 +20,29 @@ from darkfactory.actions.settings import Home, Operator
 from darkfactory.actions.team import check_worker
 from darkfactory.adapters.issues import is_issue_url
 from darkfactory.blocks.settings import load_operator
+from darkfactory.core import briefing
 from darkfactory.core.errors import Failure, InputError, Interrupted
 from darkfactory.flows import flow_runs
 from darkfactory.flows.bulletin import Bulletin, refused
+from darkfactory.flows.form_text import form_text
 from darkfactory.flows.forms import record_replies, suspend_with_form
 from darkfactory.flows.stages import drive
 from darkfactory.ledger.leases import Lease, is_held
+from darkfactory.ledger.spending import usual_cost
 from darkfactory.tasks.actions import perform
 
-_REQUEST = Field(title="Request", description="What you want, in your own words. Only a spec can replace it.")
-_REPO = Field(title="Repository", description="A full path or a git URL. For several, one on each line.")
-_BASE = Field(title="Base branch", description="The branch to change. Empty means the current one.")
+_REQUEST = Field(
+    title="Request",
+    description="What you want, in your own words, or a GitLab issue's URL. It may be vague: you will be "
+    "asked questions, and nothing is built before you approve a spec. Needed unless you give a spec below.",
+)
+_REPO = Field(
+    title="Repository",
+    description="A git URL, or a full path on the factory's machine. For several, one on each line.",
+)
+_BASE = Field(title="Base branch", description="The branch to merge into. Empty means the current one.")
 _SPEC = Field(title="Spec", description="The text of a spec or of any other document, if you have one.")
-_URGENCY = Field(title="Urgency", description="Higher goes first in a queue.")
+_URGENCY = Field(title="Urgency", description="If runs must queue, the higher number goes first.")
 
 
 @flow(name="deliver", persist_result=False)
@@ -85,7 +95,7 @@ class _Delivery:
     ) -> None:
         self._client, self._home, self._operator = client, home, operator
         self._run_id, self._flow_run_id = run_id, flow_run_id
-        self._bulletin = Bulletin(home, run_id, flow_run_id)
+        self._bulletin = Bulletin(client, home, run_id, flow_run_id)
 
     def go_on(self) -> State[Any]:
         ledger, bulletin = self._home.ledger, self._bulletin
@@ -98,7 +108,9 @@ class _Delivery:
         self._rename()
         host = Host(bulletin.show, bulletin.announce, perform)
         try:
-            drive(Driver(self._home, self._take_turn(), self._operator, host), self._run_id)
+            lease = self._take_turn()
+            with bulletin.kept_current():
+                drive(Driver(self._home, lease, self._operator, host), self._run_id)
         except Interrupted:
             return Completed(name="Replaced", message="Another flow run has taken this run over.")
         self._rename()
@@ -107,7 +119,9 @@ class _Delivery:
             bulletin.show(f"The run was {run.outcome}. It cost ${ledger.cost(run.id):.2f}.")
             return flow_runs.ending(run.outcome)
         if run.asking:
-            suspend_with_form(self._client, self._flow_run_id, run, ledger.cost(run.id), " ".join(problems))
+            spending = briefing.spending(run, ledger.cost(run.id), usual_cost(ledger.database))
+            text = form_text(run, spending, bulletin.pages_for(run), " ".join(problems))
+            suspend_with_form(self._client, self._flow_run_id, run, text)
         raise self._park()
 
     def _successor(self) -> FlowRun | None:

@@ -5,7 +5,7 @@ from darkfactory.core.markup import bullets, inert, inline, paragraphs
 from darkfactory.core.reflow import reflowed
 from darkfactory.core.snapshot import Snapshot
 
-DIALOG_COLUMNS = 50
+DIALOG_COLUMNS = 62
 """How much of a line of code Prefect's dialog shows."""
 
 
@@ -16,8 +16,8 @@ def form_text(run: Snapshot, spending: str, pages: dict[str, str], problem: str)
     links = " · ".join(f"[{name}]({address})" for name, address in pages.items())
     whole = _shown(paragraphs(asking.text, dossier.questions(asking)))
     if gist := briefing.gist(run, asking):
-        what = "the spec and its checks" if asking.topic == "spec" else "the evidence"
-        label = f"<summary><strong>You approve more than this summary. Show all of {what}</strong></summary>"
+        what = "the whole spec, which you approve" if asking.topic == "spec" else "all the evidence"
+        label = f"<summary><strong>That was a summary. Show {what}</strong></summary>"
         whole = paragraphs(_shown(gist), f"<details>{label}", whole, "</details>")
     opening = paragraphs(
         f"**The last reply was not recorded.** {inline(problem)}" if problem else "",
@@ -26,10 +26,11 @@ def form_text(run: Snapshot, spending: str, pages: dict[str, str], problem: str)
         f"**Only {inline(', '.join(run.approvers))} may answer, approve or waive, in GitLab.**"
         if run.approvers
         else "",
-        paragraphs("**Risks:**", bullets(risks)) if risks else "**Risks:** none that the factory can see.",
+        paragraphs("**Risks:**", bullets(risks)) if risks else "**Risks:** the factory found none.",
         f"**Cost:** {spending}.",
     )
-    return paragraphs(inert(opening), links and f"**On a full page:** {links}", whole)
+    further = f"Read on, and **decide in the fields at the bottom**.{f' Full pages: {links}' * bool(links)}"
+    return paragraphs(inert(opening), further, whole)
 
 
 def _shown(markdown: str) -> str:

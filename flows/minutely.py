@@ -21,6 +21,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.flows import flow_runs
 from darkfactory.flows.bulletin import refused, tell
 from darkfactory.flows.intake import schedule_intake
+from darkfactory.flows.notifying import notify
 from darkfactory.flows.sweep import sweep
 
 OVERDUE = timedelta(minutes=3)
@@ -51,6 +52,7 @@ def sweep_once() -> State[Any]:
     clear_workspaces(home)
     for line in done:
         tell(line)
+    notify(home)
     return Completed()
 
 

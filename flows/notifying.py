@@ -72,7 +72,10 @@ class _Post:
         wanted = {"name": {"any_": [BLOCK_NAME]}}
         query = {"block_documents": wanted, "block_schemas": {"block_capabilities": {"all_": ["notify"]}}}
         found = self._client.request("POST", "/block_documents/filter", json=query).json()
-        return [*(f"{each['block_type']['slug']}/{BLOCK_NAME}" for each in found), *load_operator().policy.notify]
+        return [
+            *(f"{each['block_type']['slug']}/{BLOCK_NAME}" for each in found),
+            *load_operator().policy.notify,
+        ]
 
     def _deliver(self, notice: NoticeRow) -> str:
         if notice.state == "sending":
@@ -82,7 +85,9 @@ class _Post:
         if occasion(run, next_actions(run, time.time())) != notice.occasion:
             notices.move(self._database, notice, "overtaken")
             return ""
-        if self._awaits_form(run) or not (claimed := notices.move(self._database, notice, "sending", SENDING_SECONDS)):
+        if self._awaits_form(run) or not (
+            claimed := notices.move(self._database, notice, "sending", SENDING_SECONDS)
+        ):
             return ""
         try:
             _send(notice.block, *message(run, self._ledger.cost(run.id), self._link(run.id)))
@@ -91,7 +96,9 @@ class _Post:
                 notices.move(self._database, claimed, "due", wait := RETRY_SECONDS[notice.tries])
                 return f"failed: {failure}. It is tried again in {wait} seconds."
             notices.move(self._database, claimed, "failed" if failure.certain else "unknown")
-            return f"{'failed' if failure.certain else 'may not have arrived'}: {failure}. It is not sent again."
+            return (
+                f"{'failed' if failure.certain else 'may not have arrived'}: {failure}. It is not sent again."
+            )
         notices.move(self._database, claimed, "sent")
         return ""
 
@@ -112,7 +119,9 @@ def _send(slug: str, subject: str, body: str) -> None:
     try:
         block = Block.load(slug)
     except Exception as error:
-        raise _Undelivered(f"the block is missing or wrong ({type(error).__name__}). See Blocks in the UI") from None
+        raise _Undelivered(
+            f"the block is missing or wrong ({type(error).__name__}). See Blocks in the UI"
+        ) from None
     if not isinstance(block, NotificationBlock):
         raise _Undelivered("that is not a notification block. Correct `notify` in the policy")
     try:

@@ -109,6 +109,13 @@ class Job:
     def logs(self, text):
         self.until(lambda: text in self.factory.log(self.flow_run_id))
 
+    def artifacts(self):
+        """By name. Each is kept in one place, however often it changes."""
+        found = self.factory.api("/artifacts/filter", {"artifacts": {"key": {"like_": self.id}}})
+        named = {each["key"].removeprefix(f"{self.id}-"): each for each in found}
+        assert len(named) == len(found)
+        return named
+
     def task_runs(self):
         ids = [flow_run["id"] for flow_run in self.flow_runs()]
         return self.factory.api("/task_runs/filter", {"flow_runs": {"id": {"any_": ids}}})

@@ -73,7 +73,11 @@ def test_a_run_is_started_and_decided_in_the_ui_through_to_the_merge(ui, factory
 
     ui.open_form(job, "spec")
     expect(ui.dialog.locator("img, b")).to_have_count(0)
-    spec_page = ui.dialog.get_by_role("link", name="Read the spec on a full page").get_attribute("href")
+    expect(ui.dialog).to_contain_text(f"Cost: ${job.ledger.cost(job.id):.2f} so far, of a $50.00 cap.")
+    expect(ui.dialog.get_by_text("so no acceptance test runs").first).to_be_visible()
+    ui.dialog.get_by_text("Show the whole spec").click()
+    expect(ui.dialog.get_by_text("Standard library only.")).to_be_visible()
+    spec_page = ui.dialog.get_by_role("link", name="spec", exact=True).get_attribute("href")
     assert ui.resume("revise") is None
     job.logs("A form decided nothing: Say what should change.")
     ui.open_form(job, "spec")
@@ -84,7 +88,8 @@ def test_a_run_is_started_and_decided_in_the_ui_through_to_the_merge(ui, factory
     expect(ui.page.get_by_text(job.run.spec_draft.digest[:12]).first).to_be_visible()
 
     ui.open_form(job, "task")
-    expect(ui.dialog).to_contain_text("No database.")
+    expect(ui.dialog.locator("blockquote")).to_contain_text("No database.")
+    expect(ui.dialog.locator("img, b")).to_have_count(0)
     assert ui.resume("retry", {"Comment": "Use a file."}) is None
     job.until(lambda: len(job.cast.requests["coder"]) == 2)
     assert "Use a file." in last_heard(job.cast.requests["coder"][1])

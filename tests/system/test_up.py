@@ -94,6 +94,7 @@ def test_the_story_is_live_in_the_log_and_each_stage_is_a_subflow(factory):
     job.start(specified=False).until(held.asked.is_set)
 
     job.logs("It is fixed today.")
+    job.until(lambda: job.artifacts().get("progress", {}).get("description") == "Writing the spec")
     held.released.set()
     job.decide("questions", "answer", answers=("Hi",)).decide("spec").finish()
 
@@ -103,11 +104,15 @@ def test_the_story_is_live_in_the_log_and_each_stage_is_a_subflow(factory):
     assert (driver["name"], driver["state_name"]) == (f"{job.id} Greet by name", "Merged")
     names = [stage["name"].removeprefix(f"{job.id} ") for stage in stages]
     # A decision that comes before the driver has looked again is acted on in the same subflow.
-    assert list(dict.fromkeys(names)) == ["refine", "plan", "implement", "review", "document", "hand_off"]
+    doing = ["Writing the spec", "Planning", "Coding", "Reviewing", "Documenting", "Handing over"]
+    assert list(dict.fromkeys(names)) == doing
     assert {stage["state_name"] for stage in stages} == {"Completed"}
     assert "Overloaded" in factory.log(stages[0]["id"])
     assert "Traceback" not in "".join(factory.log(each["id"]) for each in job.flow_runs())
-    assert factory.api(f"/artifacts/{job.id}-spec/latest")["data"] == job.run.spec.markdown
+    shown = job.until(lambda: (found := job.artifacts())["progress"]["data"] == 100 and found)
+    assert shown["spec"]["data"] == job.run.spec.markdown
+    assert [(row["Task"], row["State"]) for row in json.loads(shown["tasks"]["data"])][0] == ("t1", "merged")
+    assert "Merge into main: Pat chose approve." in shown["evidence"]["data"]
     assert contents(factory.folder / "user") == {".prefect/profiles.toml": THEIR_PROFILE.encode()}
 
 
@@ -119,7 +124,7 @@ def test_a_stage_that_is_entered_again_after_a_resume_is_a_new_subflow(factory):
     job.until(lambda: job.run.answers)
     job.suspended("spec")
 
-    assert [each["name"] for each in job.flow_runs()[1:]] == [f"{job.id} refine"] * 2
+    assert [each["name"] for each in job.flow_runs()[1:]] == [f"{job.id} Writing the spec"] * 2
 
 
 def test_a_result_is_stored_as_json_at_once_and_a_failure_is_not(factory):

@@ -62,7 +62,7 @@ class Context:
         account = Account(
             role=job.role,
             model=policy.role(job.role).model,
-            run_usd=policy.run_usd * (1 + self.run.budget_extensions),
+            run_usd=self.run.cap_usd,
             task=task.key if task else "",
             task_usd=policy.task_usd * (1 + task.budget_extensions) if task else 0,
             fingerprint=self.operator.model.fingerprint(),

@@ -1,14 +1,18 @@
 """Following a run in the terminal until it ends."""
 
+import sys
 import time
 from collections.abc import Callable
 
 from darkfactory.actions.people import decide
-from darkfactory.cli.dialogue import commands_for
+from darkfactory.cli.dialogue import briefing_for, commands_for
 from darkfactory.cli.terminal import complain, say
+from darkfactory.core import briefing, progress
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Asked, Decided
 from darkfactory.core.fold import fold
+from darkfactory.core.markup import paragraphs
+from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.story import narrate
 from darkfactory.deployments.station import Station
@@ -23,26 +27,36 @@ Person = Callable[[Asked], Decided]
 
 def follow(station: Station, run_id: str, person: Person | None) -> Snapshot:
     """With no `person`, decisions are left to the forms and the other commands."""
-    told = 0
+    from darkfactory.cli.dashboard import Dashboard  # slow to import
+
+    ledger, told, heading = station.home.ledger, 0, ""
     while True:
-        events = station.home.ledger.events(run_id)
+        events = ledger.events(run_id)
         for line in filter(None, (narrate(event.fact) for event in events[told:])):
             say(line)
         told, run = len(events), fold(run_id, events)
         if run.outcome:
             return run
         if run.asking and person:
+            # At the end, where a long text leaves the eye.
+            text = paragraphs(run.asking.text, briefing_for(ledger, run))
             try:
-                decide(station.home, run_id, person(run.asking))
+                decide(station.home, run_id, person(run.asking.model_copy(update={"text": text})))
             except InputError as error:
                 complain(str(error))
             continue
         if run.asking:
-            say(commands_for(run_id, run.asking))
+            say(f"{briefing_for(ledger, run)}\n{commands_for(run_id, run.asking)}")
+        if sys.stdout.isatty():
+            with (dashboard := Dashboard(ledger, run_id)).shown():
+                _await_news(station, run_id, told, dashboard.tick)
+            continue
+        if not run.asking and heading != (now := progress.headline(run, next_actions(run, time.time()))):
+            say(f"[{(heading := now)}: {briefing.spending(run, ledger.cost(run_id))}]")
         _await_news(station, run_id, told)
 
 
-def _await_news(station: Station, run_id: str, told: int) -> None:
+def _await_news(station: Station, run_id: str, told: int, tick: Callable[[], None] = lambda: None) -> None:
     seen_up, problem = time.monotonic(), None
     while len(station.home.ledger.events(run_id)) == told:
         if beacon := station.running():
@@ -53,4 +67,5 @@ def _await_news(station: Station, run_id: str, told: int) -> None:
             seen_up = time.monotonic()
         elif time.monotonic() > seen_up + PATIENCE_SECONDS:
             raise Failure("transient", f"{idle} `darkfactory watch {run_id}` comes back to this run.")
+        tick()
         time.sleep(TEAM_POLL_SECONDS if station.team else POLL_SECONDS)

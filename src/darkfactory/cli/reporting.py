@@ -9,11 +9,13 @@ import typer
 
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
-from darkfactory.cli.dialogue import commands_for, present, present_questions
+from darkfactory.cli.dialogue import briefing_for, commands_for, present, present_questions
 from darkfactory.cli.terminal import AsJson, RunId, print_json, say
+from darkfactory.core import progress
 from darkfactory.core.errors import InputError
 from darkfactory.core.markup import one_line
 from darkfactory.core.reducer import next_actions
+from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.status import status as status_of
 from darkfactory.core.story import narrate
 from darkfactory.deployments.station import Station
@@ -58,6 +60,9 @@ def status(
         return
     if run_id is None:
         say("\n".join(map(_line, runs)) or 'No runs yet. Start one: darkfactory run "…" --repo PATH')
+        for run in runs:
+            if run["waiting_for"]:
+                say(f"\n{_wait(station.home.ledger.snapshot(run['id']))}")
     else:
         _show(station, runs[0])
     if any(run["state"] in ("queued", "running") for run in runs) and (idle := station.idle()):
@@ -69,11 +74,25 @@ def _line(run: dict[str, Any]) -> str:
     return f"{run['id']}  {run['stage']:<9}  {state:<25}  ${run['cost_usd']:<6.2f}  {run['title']}"
 
 
+def _wait(run: Snapshot) -> str:
+    if run.asking is None:
+        return f"{run.id} waits for the operator: Add credit to the model key\n  darkfactory retry {run.id}"
+    whom = f"{', '.join(run.approvers)}, in GitLab" if run.approvers else "anyone"
+    asked_at = next(event.at for event in reversed(run.events) if event.fact == run.asking)
+    since = time.strftime("%a %H:%M", time.localtime(asked_at))
+    lines = [f"{run.id} waits for {whom}, since {since}: {one_line(run.asking.title)}"]
+    if run.asking.topic == "merge" and run.final_request:
+        lines.append(f"  {run.final_request.url}")
+    read = f"  darkfactory watch {run.id}    # shows it and asks you. Or decide with one of these:"
+    return "\n".join([*lines, read, commands_for(run.id, run.asking)])
+
+
 def _show(station: Station, described: dict[str, Any]) -> None:
     run = station.home.ledger.snapshot(described["id"])
     lines = [_line(described), described["url"]]
     lines += [
-        f"  {task['key']}: {task['state']}, attempts: {task['attempts']}" for task in described["tasks"]
+        f"  {task['key']}: {progress.standing(run, run.task(task['key']))}, attempts: {task['attempts']}"
+        for task in described["tasks"]
     ]
     lines += [f"  proposal {each['id']}: {one_line(each['title'])}" for each in described["proposals"]]
     if not run.asking:
@@ -82,7 +101,7 @@ def _show(station: Station, described: dict[str, Any]) -> None:
     if run.asking:
         present(run.asking)
         present_questions(run.asking.questions)
-        say(f"\nTo decide:\n{commands_for(run.id, run.asking)}")
+        say(f"\n{briefing_for(station.home.ledger, run)}\nTo decide:\n{commands_for(run.id, run.asking)}")
 
 
 @commands.command()

@@ -91,7 +91,10 @@ def gist(run: Snapshot, asking: Asked) -> str:
             f"To accept it, merge {run.final_request.url}" if run.final_request else "",
             dossier.asked_again(run),
             section("What was built", bullets(task.task.title for task, _ in run.integrated)),
-            section("Tested in the running application", bullets(_tested(run, each) for each in dossier.trails(run))),
+            section(
+                "Tested in the running application",
+                bullets(_tested(run, each) for each in dossier.trails(run)),
+            ),
             dossier.pipeline(run),
         )
     return ""

@@ -68,7 +68,7 @@ def remarks(run: Snapshot) -> dict[str, list[str]]:
 def evidence(run: Snapshot) -> str:
     return paragraphs(
         f"**{inline(run.spec.title)}**",
-        _asked_again(run),
+        asked_again(run),
         f"Head {run.head[:12]} contains {inline(run.source.branch)} at {run.source.commit[:12]}. "
         f"To read it, in {inline(run.source.name)}:",
         fenced(f"git diff {run.source.commit[:12]} {run.head[:12]}  # {run.location}"),
@@ -111,7 +111,7 @@ def times(count: int) -> str:
     return "once" if count == 1 else f"{count} times"
 
 
-def _asked_again(run: Snapshot) -> str:
+def asked_again(run: Snapshot) -> str:
     if run.merge_approved in ("", run.head):
         return ""
     return (

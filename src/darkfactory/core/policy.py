@@ -116,6 +116,8 @@ class Policy(Contract):
     """May also use {run} and {issue}."""
     gitlab: GitLabPolicy = Field(default_factory=GitLabPolicy)
     """Merge requests, approvers and labelled issues."""
+    notify: tuple[str, ...] = ()
+    """Notification blocks, as `slack-webhook/team`, besides those that are named `darkfactory`."""
     protected: Patterns = ()
     """Gitignore patterns whose changes need a person's authority, besides CI files."""
 

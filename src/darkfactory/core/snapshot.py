@@ -209,6 +209,10 @@ class Snapshot:
         return self.requested.issue
 
     @property
+    def cap_usd(self) -> float:
+        return self.policy.run_usd * (1 + self.budget_extensions)
+
+    @property
     def uses_gitlab(self) -> bool:
         return self.source.on_gitlab or self.issue is not None
 

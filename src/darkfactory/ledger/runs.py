@@ -11,10 +11,11 @@ from sqlmodel import col, func, insert, select
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Event, Fact, Requested, read_fact, write_fact
 from darkfactory.core.fold import fold
+from darkfactory.core.notices import occasion
 from darkfactory.core.receipts import Sealed
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
-from darkfactory.ledger import receipts
+from darkfactory.ledger import notices, receipts
 from darkfactory.ledger.backend import Patience
 from darkfactory.ledger.database import Database, insert_new
 from darkfactory.ledger.leases import Lease, change_run, lock_run, run_from, runs_where
@@ -150,4 +151,6 @@ class Ledger:
         due_at = event.at if agenda.steps else agenda.wake_at
         flags = {"ended": run.outcome is not None, "uses_gitlab": run.uses_gitlab}
         change_run(connection, run_id, due_at=due_at, **flags, fruitless_wakes=0, receipts=event.number)
+        if news := occasion(run, agenda):
+            notices.add(connection, run_id, news)
         return receipts.add(connection, row, event.fact, run)

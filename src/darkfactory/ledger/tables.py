@@ -144,6 +144,20 @@ class PromotionRow(Table, table=True):
     """What GitLab had already done with the commit, as JSON."""
 
 
+class NoticeRow(Table, table=True):
+    """A notification, to one block."""
+
+    __tablename__ = "notices"
+    run_id: str = Field(primary_key=True, foreign_key="runs.id")
+    occasion: str = Field(primary_key=True)
+    block: str = Field(primary_key=True, sa_type=Name)
+    """Empty until the operator's blocks have been looked up."""
+    state: str = "due"
+    tries: int = 0
+    due_at: float | None = Field(default=0, index=True)
+    """By the database's clock. None once nothing more is to be done."""
+
+
 class BoardRow(Table, table=True):
     """A note that machines leave for each other."""
 

@@ -86,6 +86,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo", "branch", "sha"),
     )
     op.create_table(
+        "notices",
+        sa.Column("run_id", sa.String, sa.ForeignKey("runs.id"), primary_key=True),
+        sa.Column("occasion", sa.String, primary_key=True),
+        sa.Column("block", sa.String, primary_key=True),
+        *_required(sa.String, "state"),
+        *_required(sa.Integer, "tries"),
+        sa.Column("due_at", sa.Float, index=True),
+    )
+    op.create_table(
         "board",
         sa.Column("name", sa.String, primary_key=True),
         *_required(sa.String, "body"),
