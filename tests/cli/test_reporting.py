@@ -3,7 +3,10 @@ import subprocess
 import sys
 
 from darkfactory.actions.intake import Submission, prepare
-from tests.support.cast import QUESTION, call, ready
+from darkfactory.cli.dashboard import standing
+from darkfactory.cli.dialogue import briefing_for
+from tests.support.cast import QUESTION, Held, call, ready, submit
+from tests.support.waiting import eventually
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\rforged\u202e"
 
@@ -18,11 +21,40 @@ def test_status_has_its_public_shape_from_queued_to_merged(world, darkfactory):
     public = {"id": world.id, "stage": "refine", "state": "waiting", "waiting_for": "spec_approval"}
     assert waiting.items() >= (public | {"tasks": [], "url": None}).items()
 
+    listed = darkfactory("status").stdout
+    assert re.search(rf"{world.id} waits for anyone, since .*: Approve the spec", listed)
+    assert f"darkfactory approve {world.id}\n" in listed
+
     world.finish()
     [merged] = darkfactory.json("status")
     assert (merged["state"], merged["waiting_for"]) == ("merged", None)
     assert merged["tasks"] == [{"key": "t1", "state": "merged", "attempts": 1}]
     assert merged["cost_usd"] > waiting["cost_usd"] > 0
+
+
+def test_the_dashboard_shows_the_task_the_agents_last_call_and_the_spend(world, cast):
+    held = Held(submit({"a.py": ""}))
+    cast.will("coder", [call("run_command", command="echo one\necho two")], held)
+    world.start().until("spec")
+    world.decide("approve")
+    settled = world.settle_in_background()
+    eventually(held.asked.is_set)
+
+    top, task, step, agent = (text for text, _ in standing(world.home.ledger, world.run))
+    spent = world.home.ledger.cost(world.id)
+    held.released.set()
+    settled.result()
+
+    assert top == f"Coding t1 | 20% | ${spent:.2f} so far, of a $50.00 cap"
+    assert task.split() == [">", "1/1", "coding", "t1:", "Do", "t1"]
+    assert step.endswith(" Working on t1")
+    assert agent == "  coder: run_command echo one echo two"
+
+    usual = world.home.ledger.cost(world.finish().id)
+    world.start().until("spec")
+    assert f"a whole run: ${usual:.2f}, from the one earlier run" in briefing_for(
+        world.home.ledger, world.run
+    )
 
 
 def test_a_run_is_named_by_any_start_of_its_id_that_fits_no_other(world, darkfactory):

@@ -4,7 +4,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from darkfactory.core.markup import bullets, clip, fenced, inert, inline, printable
+from darkfactory.core.markup import bullets, clip, fenced, inert, inline, printable, prose
+from darkfactory.core.notices import plain
+from darkfactory.core.reflow import reflowed
 from darkfactory.core.spec_reader import build_spec
 
 RENDERER = MarkdownIt("commonmark").enable("table")
@@ -67,6 +69,33 @@ def test_fenced_text_cannot_leave_its_block(text):
     [block] = RENDERER.parse(inert(fenced(text)))
 
     assert block.type == "fence"
+
+
+@given(hostile)
+@example("- a\n===\n1. b\n# c\n    d `e`")
+def test_reflowed_prose_is_a_quotation_of_plain_text(text):
+    found = tokens(inert(reflowed(f"{prose(text)}\n\nAfter", 20)))
+    kinds = {token.type.removesuffix("_open").removesuffix("_close") for token in found}
+    shown = "".join(token.content for token in found if token.type == "text").replace("\u200b", "")
+
+    assert kinds <= {"blockquote", "paragraph", "inline", "text"}
+    assert "".join(shown.split()) == "".join(text.replace("\0", "\ufffd").split()) + "After"
+
+
+@given(hostile)
+@example("```      x\n# out")
+def test_reflowed_code_fits_stays_in_its_block_and_loses_nothing(text):
+    [block] = RENDERER.parse(reflowed(fenced(text), 5))
+
+    assert max(map(len, block.content.splitlines())) <= 6
+    assert block.content.replace("\n↪", "").split() == text.replace("\0", "\ufffd").split()
+
+
+def test_text_in_a_notification_has_no_mention_markup_address_or_placeholder():
+    shown = plain('@here <!channel> *a* [b](https://example.com) #general {{token}} "c"\nGrüße.')
+
+    assert not set(shown) & set('@<>*[]#{}"\n')
+    assert "://" not in shown and "example.com" not in shown and shown.endswith("Grüße.")
 
 
 def test_inline_text_is_shown_as_typed_on_one_line():

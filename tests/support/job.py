@@ -83,6 +83,13 @@ class Job:
 
         return self.until(form)
 
+    def description(self, topic):
+        """The Markdown at the top of the open form."""
+        self.suspended(topic)
+        key = self.state["state_details"]["run_input_keyset"]["description"]
+        path = f"/flow_runs/{self.flow_run_id}/input/{key}"
+        return self.until(lambda: (stored := self.factory.request("GET", path)).ok and stored.json())
+
     def submit(self, topic, **fields):
         """Send the open form, as the UI does."""
         self.suspended(topic)

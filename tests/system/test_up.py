@@ -111,7 +111,7 @@ def test_the_story_is_live_in_the_log_and_each_stage_is_a_subflow(factory):
     assert "Traceback" not in "".join(factory.log(each["id"]) for each in job.flow_runs())
     shown = job.until(lambda: (found := job.artifacts())["progress"]["data"] == 100 and found)
     assert shown["spec"]["data"] == job.run.spec.markdown
-    assert [(row["Task"], row["State"]) for row in json.loads(shown["tasks"]["data"])][0] == ("t1", "merged")
+    assert json.loads(shown["tasks"]["data"])[0].items() >= {"Task": "t1", "State": "merged"}.items()
     assert "Merge into main: Pat chose approve." in shown["evidence"]["data"]
     assert contents(factory.folder / "user") == {".prefect/profiles.toml": THEIR_PROFILE.encode()}
 

@@ -26,7 +26,7 @@ def latest_replies(database: Database, run_id: str, since: float) -> dict[str, E
         return {}
 
     def work(connection: Connection) -> dict[str, Entry]:
-        invocations = {role: invocation for role, invocation in connection.execute(recent)}
+        invocations = {row.role: row.invocation for row in connection.execute(recent)}
         return {role: reply(connection, invocation) for role, invocation in invocations.items()}
 
     return database.read(work)

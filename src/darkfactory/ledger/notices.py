@@ -1,4 +1,4 @@
-"""The outbox of notifications. A row is added with the fact that it is about, and claimed before it is sent."""
+"""The outbox of notifications. A row is added with its fact, and claimed before it is sent."""
 
 from collections.abc import Sequence
 
