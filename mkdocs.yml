@@ -26,6 +26,7 @@ nav:
   - limits.md
   - Using it:
       - runs.md
+      - approving.md
       - specs.md
       - configuration.md
       - gitlab.md
@@ -37,6 +38,7 @@ nav:
       - receipts.md
   - Operating it:
       - operating.md
+      - notifications.md
       - environments.md
       - sandboxes.md
       - ledger.md
