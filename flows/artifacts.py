@@ -92,9 +92,9 @@ def _task_table(run: Snapshot) -> list[dict[str, str | int]]:
     return [
         {
             "Task": task.key,
-            "Title": inert(one_line(task.task.title)),
             "State": progress.standing(run, task),
-            "Submissions": len(task.attempts),
+            "Tries": len(task.attempts),
+            "Title": inert(one_line(task.task.title)),
             "Commit": task.head[:12] if task.last else "",
         }
         for task in run.tasks
