@@ -10,7 +10,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
-from darkfactory.actions.report.page import as_markdown
+from darkfactory.actions.report.page import as_markdown, whole_diff
 from darkfactory.actions.settings import Home
 from darkfactory.core import progress
 from darkfactory.core.markup import clip, fenced, inert, inline, one_line
@@ -49,7 +49,7 @@ class Artifacts:
         pages = {}
         if run.asking.topic == "merge":
             pages["evidence"] = self._evidence(run)
-            diff = self._home.forge(run.source.repo).clone.diff(run.source.commit, run.head)
+            diff = whole_diff(self._home, run)
             about = f"The change, {run.source.commit[:12]} to {run.head[:12]}"
             pages["diff"] = self._page("diff", about, fenced(clip(diff, DIFF_CHARACTERS), "diff"))
         elif run.asking.topic not in ("questions", "spec"):

@@ -6,6 +6,7 @@ from darkfactory.actions.intake import Submission, prepare
 from darkfactory.cli.dashboard import standing
 from darkfactory.cli.dialogue import briefing_for
 from tests.support.cast import QUESTION, Held, call, ready, submit
+from tests.support.ledgers import calls_in
 from tests.support.waiting import eventually
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\rforged\u202e"
@@ -41,7 +42,7 @@ def test_the_dashboard_shows_the_task_the_agents_last_call_and_the_spend(world, 
     eventually(held.asked.is_set)
 
     top, task, step, agent = (text for text, _ in standing(world.home.ledger, world.run))
-    spent = world.home.ledger.cost(world.id)
+    spent = sum(each.usd for each in calls_in(world.home.ledger) if each.outcome != "ambiguous")
     held.released.set()
     settled.result()
 

@@ -7,7 +7,7 @@ import pytest
 
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.core.facts import CreditRestored, Failed
-from darkfactory.ledger import holds
+from darkfactory.ledger import holds, notices
 from tests.support.cast import call
 from tests.support.meddling import when
 from tests.support.model_server import API_KEY, NO_CREDIT, OVERLOADED, ApiError
@@ -39,6 +39,9 @@ def test_the_first_sign_holds_all_runs_and_one_probe_resumes_them(world, cast, s
     for _ in range(2):
         probe_with(second)
         assert [each.status.waiting_for for each in (first, second)] == ["quota", "quota"]
+    assert sorted(each.run_id for each in notices.due(world.home.ledger.database)) == sorted(
+        [first.id, second.id]
+    )
     assert probe_with(second).asking.topic == "spec"
 
     assert world.home.ledger.row(first.id).due_at <= time.time()

@@ -11,11 +11,12 @@ from rich.rule import Rule
 from rich.text import Text
 
 from darkfactory.core import briefing, progress
+from darkfactory.core.actions import Agenda
 from darkfactory.core.facts import Started
 from darkfactory.core.markup import one_line, printable
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
-from darkfactory.ledger.activity import latest_replies
+from darkfactory.ledger.activity import latest_replies, settled_cost
 from darkfactory.ledger.conversations import Entry
 from darkfactory.ledger.runs import Ledger
 
@@ -54,7 +55,7 @@ def standing(ledger: Ledger, run: Snapshot) -> Iterator[tuple[str, str]]:
     """Lines, each with its style."""
     now = time.time()
     agenda = next_actions(run, now)
-    spent = briefing.spending(run, ledger.cost(run.id))
+    spent = spent_so_far(ledger, run, agenda)
     yield f"{progress.headline(run, agenda)} | {progress.percent(run, agenda.stage)}% | {spent}", "bold cyan"
     tasks = [task for task in run.tasks if task.state in _MARKS]
     done = sum(task.state == "merged" for task in tasks)
@@ -63,16 +64,26 @@ def standing(ledger: Ledger, run: Snapshot) -> Iterator[tuple[str, str]]:
         mark, style = _MARKS[task.state]
         state = progress.standing(run, task)
         yield f" {mark} {number}/{len(tasks)} {state:<14} {task.key}: {one_line(task.task.title)}", style
-    began = {
-        event.fact.doing: event.at
-        for event in run.events
-        if isinstance(event.fact, Started) and agenda.wants(event.fact.key)
-    }
+    began = _under_way(run, agenda)
     for doing, at in began.items():
         yield f"{timedelta(seconds=int(max(now - at, 0)))} {doing}", ""
     if began:
         for role, reply in latest_replies(ledger.database, run.id, min(began.values())).items():
             yield f"  {role.replace('_', ' ')}: {_activity(reply)}", "dim"
+
+
+def spent_so_far(ledger: Ledger, run: Snapshot, agenda: Agenda) -> str:
+    since = min(_under_way(run, agenda).values(), default=time.time())
+    return briefing.spending(run, settled_cost(ledger.database, run.id, since))
+
+
+def _under_way(run: Snapshot, agenda: Agenda) -> dict[str, float]:
+    """When each step began, by what it does."""
+    return {
+        event.fact.doing: event.at
+        for event in run.events
+        if isinstance(event.fact, Started) and agenda.wants(event.fact.key)
+    }
 
 
 def _activity(reply: Entry) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from darkfactory.actions.people import decide
 from darkfactory.cli.dialogue import briefing_for, commands_for
 from darkfactory.cli.terminal import complain, say
-from darkfactory.core import briefing, progress
+from darkfactory.core import progress
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Asked, Decided
 from darkfactory.core.fold import fold
@@ -27,7 +27,7 @@ Person = Callable[[Asked], Decided]
 
 def follow(station: Station, run_id: str, person: Person | None) -> Snapshot:
     """With no `person`, decisions are left to the forms and the other commands."""
-    from darkfactory.cli.dashboard import Dashboard  # slow to import
+    from darkfactory.cli.dashboard import Dashboard, spent_so_far  # slow to import
 
     ledger, told, heading = station.home.ledger, 0, ""
     while True:
@@ -51,8 +51,10 @@ def follow(station: Station, run_id: str, person: Person | None) -> Snapshot:
             with (dashboard := Dashboard(ledger, run_id)).shown():
                 _await_news(station, run_id, told, dashboard.tick)
             continue
-        if not run.asking and heading != (now := progress.headline(run, next_actions(run, time.time()))):
-            say(f"[{(heading := now)}: {briefing.spending(run, ledger.cost(run_id))}]")
+        agenda = next_actions(run, time.time())
+        if not run.asking and heading != progress.headline(run, agenda):
+            heading = progress.headline(run, agenda)
+            say(f"[{heading}: {spent_so_far(ledger, run, agenda)}]")
         _await_news(station, run_id, told)
 
 

@@ -4,13 +4,15 @@ import re
 
 from darkfactory.core import briefing
 from darkfactory.core.actions import Agenda
-from darkfactory.core.facts import CreditRestored
+from darkfactory.core.facts import CreditRestored, Directed, Failed, Posted, Started
 from darkfactory.core.markup import one_line, printable
 from darkfactory.core.snapshot import Snapshot
 
 # Chat services escape in different ways, or not at all. None takes a full-width character for markup.
 _WIDENED = {ord(each): ord(each) + 0xFEE0 for each in '@<>&*_~`[]{}|\\#"'}
 _ADDRESS = re.compile(r"[.:](?=\S)")
+_NO_WORK = (Started, Failed, CreditRestored, Directed, Posted)
+"""It is the same wait for credit until some other fact comes."""
 
 
 def occasion(run: Snapshot, agenda: Agenda) -> str:
@@ -21,7 +23,7 @@ def occasion(run: Snapshot, agenda: Agenda) -> str:
         # The reconciler retries a blocked merge by itself, and each refusal is a new asking.
         return f"landing-{run.asking.subject}" if run.asking.topic == "landing" else run.asking.id
     if agenda.out_of_quota:
-        return f"credit-{sum(isinstance(event.fact, CreditRestored) for event in run.events)}"
+        return f"credit-{max(event.number for event in run.events if not isinstance(event.fact, _NO_WORK))}"
     return ""
 
 

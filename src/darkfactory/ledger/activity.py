@@ -12,6 +12,13 @@ from darkfactory.ledger.tables import CallRow, EntryRow
 _LOOK_BACK = 12
 
 
+def settled_cost(database: Database, run_id: str, since: float) -> float:
+    """Without the calls that began since then and are still under way, which count at their ceiling."""
+    settled = (col(CallRow.outcome) != "ambiguous") | (col(CallRow.at) < since)
+    query = select(func.sum(CallRow.usd)).where(CallRow.run_id == run_id, settled)
+    return database.read(lambda connection: connection.scalar(query)) or 0.0
+
+
 def latest_replies(database: Database, run_id: str, since: float) -> dict[str, Entry]:
     """By role, for those that have called the model since then. Empty for one that has had no reply yet."""
     recent = select(CallRow.role, CallRow.invocation).where(CallRow.run_id == run_id, CallRow.at >= since)

@@ -105,9 +105,13 @@ def _decisions(run: Snapshot) -> list[tuple[float, str]]:
     return found
 
 
-def _files(home: Home, run: Snapshot) -> list[_File]:
+def whole_diff(home: Home, run: Snapshot) -> str:
     catch_up(home, run)
-    diff, room, files = home.forge(run.source.repo).clone.diff(run.source.commit, run.head), DIFF_LINES, []
+    return home.forge(run.source.repo).clone.diff(run.source.commit, run.head)
+
+
+def _files(home: Home, run: Snapshot) -> list[_File]:
+    diff, room, files = whole_diff(home, run), DIFF_LINES, []
     for part in re.split(r"^diff --git ", diff, flags=re.MULTILINE)[1:]:
         header, *lines = part.rstrip("\n").split("\n")
         shown = lines[: min(room, LINES_PER_FILE)]
