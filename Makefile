@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test simulate crashes defects two-workers team-server ledger-fixture lint setup pin bench bench-quality gitlab-requests
+.PHONY: demo test docs simulate crashes defects two-workers team-server ledger-fixture lint setup pin bench bench-quality gitlab-requests
 
 demo: setup
 	@$(BIN)/darkfactory demo
@@ -28,6 +28,10 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -m scripts.reference
+	$(BIN)/mkdocs build --strict
 
 bench: setup
 	@$(BIN)/python -m bench $(ONLY)

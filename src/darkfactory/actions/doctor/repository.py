@@ -30,8 +30,8 @@ class WorkingCopy:
                 f"has no branch {base}. Correct --base." if base else "has no commits. Make a first one."
             )
             raise InputError(f"{self.root} {problem}")
-        if problem := self._repository.unsupported(commit):
-            yield "failed", problem
+        if refusal := self._repository.unsupported(commit):
+            yield "failed", refusal
         path, committed = self.root / CONFIG_FILE, self._repository.read(commit, CONFIG_FILE)
         written = path.read_bytes() if base is None and path.is_file() else committed
         if written is None:
