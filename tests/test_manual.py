@@ -51,7 +51,7 @@ def test_the_readme_lists_every_page_and_its_links_lead_somewhere():
 
 
 def parse(name, *words):
-    """A command or its last option may be named without its arguments, and [brackets] mark what is optional."""
+    """A command or its last option may be named without arguments. [Brackets] mark what is optional."""
     context = COMMANDS[name].context_class(COMMANDS[name])
     given = [word.strip("[]") for word in words]
     if any(
