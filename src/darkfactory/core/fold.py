@@ -144,7 +144,7 @@ def _take_draft(run: Snapshot, draft: Draft | None) -> None:
         run.source, run.head, run.baseline = draft.source, draft.source.commit, None
     if run.draft and run.draft.config != draft.config:
         run.baseline = None
-    run.draft = draft
+    run.set_draft(draft)
 
 
 def _take_baseline(run: Snapshot, baseline: facts.Baselined) -> None:

@@ -135,7 +135,7 @@ def move_base(run: Snapshot, fact: facts.BaseObserved) -> None:
     run.base_current, run.base_wanted = True, False
     run.source = run.source.model_copy(update={"commit": fact.commit})
     if fact.config and run.draft and not run.frozen:
-        run.draft = run.draft.model_copy(update={"config": fact.config, "config_origin": "repository"})
+        run.set_draft(run.draft.model_copy(update={"config": fact.config, "config_origin": "repository"}))
     if fact.merged == fact.commit and not run.tasks:
         run.head = fact.commit
     elif fact.merged:

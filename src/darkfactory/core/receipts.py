@@ -97,7 +97,7 @@ def _state(run: Snapshot) -> dict[str, Any]:
     return {
         "outcome": run.outcome,
         "asking": run.asking.id if run.asking else None,
-        "spec": run.spec_draft.digest if run.frozen else None,
+        "spec": run.spec_digest if run.frozen else None,
         "base": run.source.commit,
         "head": run.head,
         "landed": landed.detail if landed else None,

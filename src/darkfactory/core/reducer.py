@@ -80,9 +80,8 @@ def _wanted(run: Snapshot) -> tuple[Stage, list[Action]]:
 
 
 def _step(run: Snapshot, action: Action) -> Step:
-    spec = run.draft.digest if run.draft else ""
     inputs = (run.askings, len(run.tasks)) if isinstance(action, Record) else vars(action)
-    slot = f"{type(action).__name__}-{digest(spec, len(run.approved), inputs)[:16]}"
+    slot = f"{type(action).__name__}-{digest(run.spec_digest, len(run.approved), inputs)[:16]}"
     return Step(action, slot, key=f"{run.id}-{slot}-{run.progress.get(slot, Progress()).tries}")
 
 

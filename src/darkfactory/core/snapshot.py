@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from darkfactory.core.config import Config
-from darkfactory.core.contract import digest
 from darkfactory.core.facts import (
     Asked,
     Baselined,
@@ -157,6 +156,8 @@ class Snapshot:
     questions: tuple[Question, ...] = ()
     answers: list[Answer] = field(default_factory=list)
     draft: Draft | None = None
+    spec_digest: str = ""
+    """That of `draft`, which nearly every key holds and which is slow to compute."""
     last_shown: Spec | None = None
     approved: list[Draft] = field(default_factory=list)
     frozen: bool = False
@@ -185,7 +186,7 @@ class Snapshot:
     rulings: list[str] = field(default_factory=list)
     """How people corrected and reclassified scenarios."""
     retests: int = 0
-    evidence: dict[str, Acceptance] = field(default_factory=dict)
+    evidence: dict[tuple[str, int, str], Acceptance] = field(default_factory=dict)
     uat_extensions: int = 0
 
     observations: int = 0
@@ -229,6 +230,9 @@ class Snapshot:
         }
         return f"{self.policy.commit_template.format_map(fields).strip()}\n\nDark-Factory-Run: {self.id}"
 
+    def set_draft(self, draft: Draft) -> None:
+        self.draft, self.spec_digest = draft, draft.digest
+
     @property
     def spec_draft(self) -> Draft:
         assert self.draft is not None
@@ -256,8 +260,7 @@ class Snapshot:
         return self.acceptance_of(self.product)
 
     def acceptance_of(self, product: str) -> Acceptance:
-        key = digest(self.spec_draft.digest, len(self.approved), product)
-        return self.evidence.setdefault(key, Acceptance())
+        return self.evidence.setdefault((self.spec_digest, len(self.approved), product), Acceptance())
 
     @property
     def integrated(self) -> list[tuple[TaskState, Attempt]]:
