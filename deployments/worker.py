@@ -5,9 +5,11 @@ import multiprocessing
 import os
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import anyio
+import httpx
 from anyio.abc import TaskStatus
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun, StateType
@@ -34,6 +36,15 @@ class ForkingWorker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
     type = POOL
     job_configuration = BaseJobConfiguration
 
+    async def get_and_submit_flow_runs(self) -> list[FlowRun]:
+        with _outlasting_outage():
+            return await super().get_and_submit_flow_runs()
+        return []
+
+    async def sync_with_backend(self) -> None:
+        with _outlasting_outage():
+            await super().sync_with_backend()
+
     async def run(
         self,
         flow_run: FlowRun,
@@ -51,6 +62,18 @@ class ForkingWorker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
             process.kill()
             process.join()
         return Ended(identifier=str(process.pid), status_code=process.exitcode or 0)
+
+
+@contextmanager
+def _outlasting_outage() -> Iterator[None]:
+    """Prefect's worker gives up after a dozen errors, and its flow runs with it. The sweep reports them."""
+    try:
+        yield
+    except httpx.TransportError:
+        pass
+    except httpx.HTTPStatusError as error:
+        if not error.response.is_server_error:
+            raise
 
 
 def _run(name: str, flow_run: FlowRun) -> None:

@@ -1,5 +1,6 @@
 """The reconciler's cheap part. It observes, cleans up and wakes, and decides nothing."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +17,7 @@ from darkfactory.actions.people import direct
 from darkfactory.actions.queue import whose_turn
 from darkfactory.actions.settings import Home
 from darkfactory.actions.stalling import ask_if_stalled, count_wake
-from darkfactory.adapters.disk import drop_ballast, keep_ballast, shortage
+from darkfactory.adapters.disk import is_spent, mind_ballast, shortage
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
@@ -37,13 +38,12 @@ class Problem(str):
 
 def sweep(home: Home) -> list[str]:
     """Returns what it did, and what it could not do."""
-    full = shortage(home.path)
-    if full:
-        drop_ballast(home.path)
-    else:
-        keep_ballast(home.path)
+    mind_ballast(home.path)
+    full: list[str] = [Problem(problem)] if (problem := shortage(home.path)) else []
+    if is_spent(home.path) and not home.shares_ledger:
+        return full
     with home.ledger.database.lock("sweep"):
-        return [*([Problem(full)] if full else []), *_sweep(home, home.ledger.untidied())]
+        return [*full, *_sweep(home, home.ledger.untidied())]
 
 
 def _sweep(home: Home, rows: list[RunRow]) -> list[str]:
@@ -54,7 +54,7 @@ def _sweep(home: Home, rows: list[RunRow]) -> list[str]:
             work = _Sweep(client, home, _in_question(client, rows))
         except Exception as error:  # whatever its client raises
             stalled = [line for row in rows for line in _miss_wake(home, row.id, error)]
-            return [Problem(f"Prefect could not be asked about the runs: {error}"), *stalled]
+            return [Problem(f"Prefect could not be asked about the runs: {_plainly(error)}"), *stalled]
         return work.run()
 
 
@@ -63,7 +63,7 @@ def _miss_wake(home: Home, run_id: str, error: Exception) -> list[str]:
     with suppress(Exception):  # one sick run must not hold up the others
         if _is_due(row := home.ledger.row(run_id)) and not is_held(row) and not _lacks_room(home):
             count_wake(home, row)
-            return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, str(error))]
+            return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, _plainly(error))]
     return []
 
 
@@ -161,6 +161,11 @@ def _cancelled_by_a_person(state: State[Any] | None) -> bool:
     if state is None or not (state.is_cancelling() or state.is_cancelled()):
         return False
     return not any(reason in (state.message or "") for reason in _NOT_A_PERSON)
+
+
+def _plainly(error: Exception) -> str:
+    """Without the query, which differs each time and would make one outage look like many."""
+    return re.sub(r"\?[^\s']*", "", str(error)).partition(" - ")[0] or type(error).__name__
 
 
 def _lacks_room(home: Home) -> bool:

@@ -7,12 +7,13 @@ import errno
 import os
 import subprocess
 import sys
+import time
 import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
 from darkfactory.actions.verifying import verify
-from darkfactory.adapters.disk import keep_ballast
+from darkfactory.adapters.disk import mind_ballast
 from darkfactory.core.facts import Asked, Failed, Gated
 from darkfactory.core.verdicts import attempts_spent
 from tests.support.cast import SPEC, Cast, submit
@@ -56,7 +57,8 @@ def _suffer(home, subject, cast, drive, said):
         return [each.message for each in subject.facts(Failed)]
 
     def outlast(before):
-        eventually(lambda: len(stops()) > before + 1 and "is full" in said(), lambda: f"{stops()}\n{said()}")
+        eventually(lambda: len(stops()) > before and "is full" in said(), lambda: f"{stops()}\n{said()}")
+        time.sleep(1.5)  # for its next try
         assert cast.requests["code_reviewer"] == []
         (home.path / "filler").unlink()
 
@@ -75,7 +77,7 @@ def _suffer(home, subject, cast, drive, said):
     drive("spec")
     outlast(0)
     mark = eventually(checking, stops)
-    keep_ballast(home.path)
+    mind_ballast(home.path)
     before = len(stops())
     _fill(home)
     release(mark)
@@ -94,7 +96,7 @@ def _suffer(home, subject, cast, drive, said):
 def _with_a_driver(folder, stack):
     world = World(folder, cast := Cast(), stack.enter_context(ModelServer(cast)))
     world.start({"check.sh": CHECK}, request="", spec=SPEC).until("spec")
-    keep_ballast(world.home.path)
+    mind_ballast(world.home.path)
 
     def drive(_):
         eventually(lambda: world.home.ledger.row(world.id).holder is None)
@@ -110,6 +112,7 @@ def _with_up(folder, stack):
     _suffer(factory.home, job, job.cast, job.decide, lambda: factory.output)
     job.reaches("Merged")
     assert factory.process.poll() is None
+    assert "Traceback" not in factory.output, factory.output
 
 
 if __name__ == "__main__":

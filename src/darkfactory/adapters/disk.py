@@ -24,20 +24,23 @@ def shortage(folder: Path) -> str | None:
 
 def require_room(folder: Path) -> None:
     if problem := shortage(folder):
-        drop_ballast(folder)
         raise Failure("transient", problem)
 
 
-def keep_ballast(folder: Path) -> None:
+def is_spent(folder: Path) -> bool:
+    """Not even a database could go on."""
+    return shutil.disk_usage(folder).free < _MB // 16
+
+
+def mind_ballast(folder: Path) -> None:
+    """It goes only with the last byte. Any earlier, and whatever is filling the disk would take its room."""
     usage, ballast = shutil.disk_usage(folder), folder / BALLAST
     size = min(BALLAST_BYTES, _floor(usage.total) // 2)
-    if not ballast.exists() and usage.free > _floor(usage.total) + size:
+    if is_spent(folder):
+        ballast.unlink(missing_ok=True)
+    elif not ballast.exists() and usage.free > _floor(usage.total) + size:
         with suppress(OSError):
             ballast.write_bytes(os.urandom(size))  # zeros might be compressed away
-
-
-def drop_ballast(folder: Path) -> None:
-    (folder / BALLAST).unlink(missing_ok=True)
 
 
 def _floor(total: int) -> int:

@@ -1,6 +1,5 @@
 """The ledger in a file, for one machine."""
 
-import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -14,10 +13,8 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError
 
 from darkfactory.core.files import BALLAST
-from darkfactory.ledger.backend import LedgerUnavailable
 
 _FULL = "its disk is full. Nothing is lost: make room there, and work goes on."
-_LEAST_ROOM = 2**19
 
 
 def _is_full(error: BaseException | None) -> bool:
@@ -58,10 +55,7 @@ class Sqlite:
     def _make_room(self, context: ExceptionContext) -> None:
         """So that a reply which was paid for, and the reason for stopping, can still be stored."""
         if _is_full(context.original_exception):
-            folder = Path(self.name).parent
-            (folder / BALLAST).unlink(missing_ok=True)
-            if shutil.disk_usage(folder).free < _LEAST_ROOM:
-                raise LedgerUnavailable(f"The ledger {self.name} cannot be used: {_FULL}")
+            Path(self.name).with_name(BALLAST).unlink(missing_ok=True)
 
     def _configure(self, connection: sqlite3.Connection, _: object) -> None:
         # Switching a new file to write-ahead logging does not wait for other connections.
