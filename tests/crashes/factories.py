@@ -7,12 +7,12 @@ import psutil
 
 from tests.crashes import script
 from tests.crashes.chance import Chance
-from tests.crashes.drivers import KILLS_PER_RUN
 from tests.crashes.tally import Tally, footprint
 from tests.crashes.trial import family, progress
 from tests.support.factory import FLOWS, SERVER
 from tests.support.waiting import alive, eventually, kill, started_with
 
+KILLS_PER_RUN = 16
 FLOW, UP, ALL = "a flow process", "up", "up, its server and its flow processes"
 
 
@@ -53,7 +53,7 @@ def at_random_in(factory, victims, seed, usual):
     while assassin.victims:
         kills = min(len(assassin.victims), KILLS_PER_RUN)
         # Under Prefect a step takes longer, and a flow process has a start and an end of its own.
-        chance = Chance(random, kills, usual.facts, 8 * usual.seconds_per_fact)
+        chance = Chance(random, kills, usual.facts, 4 * usual.seconds_per_fact)
         factory.server.completed.clear()
         job = factory.job(script.FILES).start()
         while not job.ledger.row(job.id).tidied:
