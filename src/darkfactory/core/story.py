@@ -75,6 +75,8 @@ def _line(fact: Fact) -> str:
             return f"The project starts no pipeline for {fact.head[:12]}."
         case facts.Published() if fact.request:
             return f"{fact.task} is in {fact.request.url}"
+        case facts.Restored():
+            return f"{fact.ref} had been deleted, and was made again at {fact.head[:12]}."
         case facts.Shifted():
             return "A branch has moved, so the change is checked again."
         case facts.Intruded():

@@ -13,7 +13,7 @@ from darkfactory.core.errors import Failure
 
 @dataclass(frozen=True)
 class Patience:
-    """In seconds. They concern only a database server."""
+    """In seconds. They concern a database server, and a full disk."""
 
     opening: float = 15
     outage: float = 180
