@@ -76,7 +76,7 @@ class Canaries:
         home = [each for path, each in contents(self._home.path).items() if not path.startswith(_APART)]
         repositories = [self.project.bare, *(self._home.path / "clones").glob("*.git")]
         self.search("model requests", json.dumps(model_requests), "status 0", "clean, for [masked]")
-        self.search("every file in the home", b"".join(home), "Gated")
+        self.search("every file in the home", b"".join(home), "Greet by name")
         self.search("commits", b"".join(map(_objects_of, repositories)), "HOME=/")
         self.search(
             "what GitLab was sent", str([each.body for each in self._gitlab.requests]), "Greet by name"
