@@ -137,7 +137,7 @@ class _AmbushedFaults(Faults):
         return None if happened else Interception("hang", seconds=0)
 
     def drops(self, record, write):
-        return self._sighted.pop(id(record))()
+        return self._sighted.pop(id(record), bool)()
 
 
 @contextmanager
