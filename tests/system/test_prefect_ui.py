@@ -5,13 +5,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from darkfactory.adapters.browser import find_chromium
 from darkfactory.core.facts import Decided
-from tests.adapters.loopback import serving
-from tests.line.test_acceptance_verdicts import PROGRAM, expects, scenarios
-from tests.support.cast import QUESTION, Held, call, last_heard, review, submit, text_in
+from tests.support.cast import QUESTION, Held, call, last_heard, submit, text_in
 from tests.support.model_server import API_KEY
-from tests.support.repos import commit, git
+from tests.support.repos import git
 from tests.support.waiting import PATIENCE_SECONDS, endless, eventually, running
-from tests.system.notifiers import heard, mattermost, webhook
 from tests.system.ui import UI
 
 pytestmark = pytest.mark.timeout(900)
@@ -110,52 +107,6 @@ def test_a_run_is_started_and_decided_in_the_ui_through_to_the_merge(ui, factory
     assert [
         url for url in requested if "bait" in url or not url.startswith((factory.url, "blob:", "data:"))
     ] == []
-
-
-def test_every_way_out_of_an_escalation_works_as_a_form_and_each_asking_is_told_once(ui, factory):
-    job, stuck = factory.job(PROGRAM), [call("submit_work", summary="No.", blocked_reason="It is fine.")]
-    job.cast.will("scenario_writer", scenarios("new"))
-    job.cast.will("coder", stuck, stuck)
-    job.cast.will("code_reviewer", review(("blocking", "It is too short.")))
-    job.cast.will("tester", *[expects("Hello", held_before="It always said that.")] * 2)
-    git(job.repo, "switch", "--create", "mine")
-    commit(job.repo, {"mine.py": "MINE = 1\n"})
-    git(job.repo, "switch", "main")
-    job.spec = job.spec.replace("# Greet by name", "# Greet @all <!channel>")
-    replies = [
-        ("spec", {"decision": "approve"}),
-        ("task", {"decision": "retry", "commit": " mine "}),
-        ("task", {"decision": "waive", "waive": "code-1,", "comment": "Short is good."}),
-        ("uat", {"decision": "correct", "waive": "greeted", "comment": "Greet in English."}),
-        ("uat", {"decision": "reclassify", "waive": "greeted", "comment": "It is old."}),
-        ("merge", {"decision": "approve"}),
-    ]
-
-    with (
-        serving(lambda request: (403 if "broken" in request.path else 200, {}, "ok")) as chat,
-        mattermost(factory, "darkfactory", chat),
-        webhook(factory, "ops", f"{chat.url}/broken-s3cret"),
-        factory.block("policy", notify=["custom-webhook/ops"]),
-    ):
-        job.start()
-        for number, (topic, reply) in enumerate(replies, 1):
-            job.until(lambda number=number: len(heard(chat, job)) == number)
-            assert job.state["name"] == "Suspended"
-            opening = job.description(topic).partition("<details>")[0]
-            assert job.submit(topic, **reply)["status"] == "ACCEPT"
-            job.until(lambda number=number: len(job.facts(Decided)) == number)
-        job.until(lambda: len(heard(chat, job)) > len(replies))
-
-    assert job.outcome() == "merged" and (job.repo / "mine.py").exists()
-    for risk in ("Sam waived", "Short is good.", "Sam corrected greeted", "Sam reclassified greeted"):
-        assert risk in opening
-    *askings, end = heard(chat, job)
-    assert len(askings) == len(replies) and "was merged" in end
-    for text in askings:
-        assert f"{factory.url}/v2/runs/flow-run/{job.flow_run_id}\n" in text and "choose Resume" in text
-        assert "Greet" in text and not set(text) & set("@<")
-    job.logs("The notification through custom-webhook/ops failed: the service answered 403.")
-    assert "s3cret" not in factory.log(job.flow_run_id) + factory.output
 
 
 def test_a_stale_form_and_an_empty_resume_decide_nothing(ui, factory):

@@ -11,11 +11,14 @@ import pytest
 import requests
 
 from darkfactory.core.facts import Baselined, Decided, Started, read_fact
-from tests.support.cast import QUESTION, Held, call
+from tests.adapters.loopback import serving
+from tests.line.test_acceptance_verdicts import PROGRAM, expects, scenarios
+from tests.support.cast import QUESTION, Held, call, review
 from tests.support.factory import Factory
 from tests.support.model_server import API_KEY, OVERLOADED, ApiError
-from tests.support.repos import contents, write
+from tests.support.repos import commit, contents, git, write
 from tests.support.waiting import endless, eventually, running
+from tests.system.notifiers import heard, mattermost, webhook
 
 pytestmark = pytest.mark.timeout(900)
 THEIR_PROFILE = 'active = "mine"\n[profiles.mine]\nPREFECT_SERVER_API_BASE_PATH = "/theirs"\n'
@@ -125,6 +128,54 @@ def test_a_stage_that_is_entered_again_after_a_resume_is_a_new_subflow(factory):
     job.suspended("spec")
 
     assert [each["name"] for each in job.flow_runs()[1:]] == [f"{job.id} Writing the spec"] * 2
+
+
+def test_every_way_out_of_an_escalation_works_as_a_form_and_each_asking_is_told_once(factory):
+    job, stuck = factory.job(PROGRAM), [call("submit_work", summary="No.", blocked_reason="It is fine.")]
+    [written] = scenarios("new")
+    written["input"]["scenarios"][0]["given"] = job.label  # the tester is shown nothing else that holds it
+    job.cast.will("scenario_writer", [written])
+    job.cast.will("coder", stuck, stuck)
+    job.cast.will("code_reviewer", review(("blocking", "It is too short.")))
+    job.cast.will("tester", *[expects("Hello", held_before="It always said that.")] * 2)
+    git(job.repo, "switch", "--create", "mine")
+    commit(job.repo, {"mine.py": "MINE = 1\n"})
+    git(job.repo, "switch", "main")
+    job.spec = job.spec.replace("# Greet by name", "# Greet @all <!channel>")
+    replies = [
+        ("spec", {"decision": "approve"}),
+        ("task", {"decision": "retry", "commit": " mine "}),
+        ("task", {"decision": "waive", "waive": "code-1,", "comment": "Short is good."}),
+        ("uat", {"decision": "correct", "waive": "greeted", "comment": "Greet in English."}),
+        ("uat", {"decision": "reclassify", "waive": "greeted", "comment": "It is old."}),
+        ("merge", {"decision": "approve"}),
+    ]
+
+    with (
+        serving(lambda request: (403 if "broken" in request.path else 200, {}, "ok")) as chat,
+        mattermost(factory, "darkfactory", chat),
+        webhook(factory, "ops", f"{chat.url}/broken-s3cret"),
+        factory.block("policy", notify=["custom-webhook/ops"]),
+    ):
+        job.start()
+        for number, (topic, reply) in enumerate(replies, 1):
+            job.until(lambda number=number: len(heard(chat, job)) == number)
+            assert job.state["name"] == "Suspended"
+            opening = job.description(topic).partition("<details>")[0]
+            assert job.submit(topic, **reply)["status"] == "ACCEPT"
+            job.until(lambda number=number: len(job.facts(Decided)) == number)
+        job.until(lambda: len(heard(chat, job)) > len(replies))
+
+    assert job.outcome() == "merged" and (job.repo / "mine.py").exists()
+    for risk in ("Sam waived", "Short is good.", "Sam corrected greeted", "Sam reclassified greeted"):
+        assert risk in opening
+    *askings, end = heard(chat, job)
+    assert len(askings) == len(replies) and "was merged" in end
+    for text in askings:
+        assert f"{factory.url}/v2/runs/flow-run/{job.flow_run_id}\n" in text and "choose Resume" in text
+        assert "Greet" in text and not set(text) & set("@<")
+    job.logs("The notification through custom-webhook/ops failed: the service answered 403.")
+    assert "s3cret" not in factory.log(job.flow_run_id) + factory.output
 
 
 def test_a_result_is_stored_as_json_at_once_and_a_failure_is_not(factory):
