@@ -7,6 +7,7 @@ from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
+from prefect.client.schemas.actions import ArtifactUpdate
 from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.states import Cancelled, Completed, Crashed, Scheduled
 
@@ -95,6 +96,19 @@ def retire(client: SyncPrefectClient, flow_run: FlowRun, state: State[Any]) -> N
     if flow_run.state and not flow_run.state.is_final():
         client.set_flow_run_state(flow_run.id, state.fresh_copy(), force=True)
     close_abandoned_work(client, flow_run.id)
+    _close_progress(client, flow_run.id, state.name or "")
+
+
+def _close_progress(client: SyncPrefectClient, flow_run_id: UUID, ending: str) -> None:
+    """A run that ends while it waits has no process to do so."""
+    wanted = filters.ArtifactFilter(
+        flow_run_id=filters.ArtifactFilterFlowRunId(any_=[flow_run_id]),
+        type=filters.ArtifactFilterType(any_=["progress"]),
+    )
+    for shown in client.read_artifacts(artifact_filter=wanted):
+        if shown.description != ending:
+            percent = 100.0 if ending == "Merged" else shown.data
+            client.update_artifact(shown.id, ArtifactUpdate(description=ending, data=percent))
 
 
 def close_abandoned_work(client: SyncPrefectClient, flow_run_id: UUID) -> None:

@@ -128,9 +128,12 @@ def test_a_stage_that_is_entered_again_after_a_resume_is_a_new_subflow(factory):
     job.suspended("spec")
 
     assert [each["name"] for each in job.flow_runs()[1:]] == [f"{job.id} Writing the spec"] * 2
+    assert job.artifacts()["progress"]["description"] == "Waiting for a person: Approve the spec"
+    factory.cancel_open_runs()
+    assert job.artifacts()["progress"]["description"] == "Cancelled"
 
 
-def test_every_way_out_of_an_escalation_works_as_a_form_and_each_asking_is_told_once(factory):
+def test_each_way_out_of_an_escalation_works_as_a_form_and_the_story_is_notified_once(factory):
     job, stuck = factory.job(PROGRAM), [call("submit_work", summary="No.", blocked_reason="It is fine.")]
     [written] = scenarios("new")
     written["input"]["scenarios"][0]["given"] = job.label  # the tester is shown nothing else that holds it
