@@ -1,6 +1,7 @@
 """The outbox of notifications. A row is added with its fact, and claimed before it is sent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import Connection
 from sqlmodel import col, select, update
@@ -36,7 +37,7 @@ def move(database: Database, notice: NoticeRow, state: str, wait: float | None =
 def _move(
     database: Database, connection: Connection, notice: NoticeRow, state: str, wait: float | None
 ) -> NoticeRow | None:
-    changes = {"state": state, "tries": notice.tries + (state == "sending")}
+    changes: dict[str, Any] = {"state": state, "tries": notice.tries + (state == "sending")}
     unchanged = update(NoticeRow).filter_by(**notice.model_dump(exclude={"due_at"}))
     due_at = None if wait is None else database.backend.now + wait
     moved = connection.execute(unchanged.values(**changes, due_at=due_at)).rowcount
