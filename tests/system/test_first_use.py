@@ -1,8 +1,6 @@
 """What a new user does first: install it, watch the demo, and start a run in a terminal."""
 
 import os
-import pty
-import select
 import shutil
 import subprocess
 import sys
@@ -11,9 +9,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.cast import QUESTION, call
+from tests.support.cast import QUESTION, call, role_of
 from tests.support.factory import COMMAND
+from tests.support.manual import commands_in
+from tests.support.model_server import API_KEY
 from tests.support.repos import git
+from tests.support.terminal import in_a_terminal
 from tests.support.waiting import alive, eventually, kill
 
 CHECKOUT = Path(__file__).parents[2]
@@ -104,41 +105,76 @@ def test_a_demo_that_is_killed_leaves_no_process(tmp_path):
     eventually(lambda: not alive(started), lambda: alive(started))
 
 
-def test_run_in_a_terminal_starts_the_factory_and_asks_in_place(unstarted):
-    job, shown = unstarted.job(), bytearray()
+def test_the_quick_start_as_it_is_written(unstarted):
+    """The model's key is only in the block that `init` saves, before any `up` has run."""
+    factory, job = unstarted, unstarted.job()
     job.cast.will("requirements", [call("emit_questions", questions=[QUESTION])], job.ready())
-    keyboard, terminal = pty.openpty()
+    scripted = factory.server.answer
+    factory.server.answer = lambda request: ["Hi"] if role_of(request) == "probe" else scripted(request)
+    del factory.env["ANTHROPIC_API_KEY"]
+    instead = {"~/blog": job.repo, "Let readers comment on posts": job.request}
+    init, check, run, *later = (
+        [instead.get(word, word) for word in words] for words in commands_in(CHECKOUT / "docs/index.md")
+    )
 
-    def await_text(text):
-        def appeared():
-            while select.select([keyboard], [], [], 0)[0]:
-                shown.extend(os.read(keyboard, 65536))
-            return text.encode() in shown
-
-        eventually(appeared, lambda: shown.decode(errors="replace"))
-        del shown[: shown.index(text.encode()) + len(text)]
-
-    command = [*COMMAND, "run", job.request]
-    streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
-    run = subprocess.Popen(command, cwd=job.repo, env=unstarted.env, **streams)
-    try:
-        await_text("Sign in with the password ")
-        await_text(unstarted.station.password)
-        for prompt, typed in (
-            ("your own answer", "2"),
-            ("Your decision", "approve"),
-            ("Your decision", "approve"),
-        ):
-            await_text(prompt)
-            os.write(keyboard, f"{typed}\n".encode())
-        await_text("was merged")
-        assert run.wait() == 0
-    finally:
-        run.kill()
-        os.close(keyboard)
-        os.close(terminal)
+    with in_a_terminal(*init, env=factory.env) as terminal:
+        terminal.shows("darkfactory.toml stays as it is")
+        terminal.answers(("model block?", "y"), ("provider [anthropic]:", "openai"), ("provider [", ""))
+        terminal.answers(("api_key (hidden):", API_KEY), (f"base_url [{factory.server.url}]:", ""))
+        terminal.answers(("GitLab block?", "n"), ("environment block?", ""))
+        terminal.ends()
+        assert API_KEY not in terminal.screen and not factory.station.running()
+    assert factory.cli(*check).returncode == 0
+    with in_a_terminal(*run, env=factory.env) as terminal:
+        terminal.shows(f"Sign in with the password {factory.station.password}")
+        terminal.answers(("your own answer", "2"), ("Your decision", "approve"), ("Your decision", "approve"))
+        terminal.shows("was merged")
+        terminal.ends()
 
     job.id = job.ledger.rows()[0].id
     assert [answer.answer for answer in job.run.answers] == ["Hi"]
-    assert unstarted.station.running()
-    assert unstarted.station.password not in unstarted.station.up_log.read_text()
+    assert factory.station.password not in factory.station.up_log.read_text()
+    done = {words[0]: factory.cli(*(job.id if word == "RUN" else word for word in words)) for words in later}
+    assert {name: each.returncode for name, each in done.items()} == dict.fromkeys(done, 0), done
+    assert (
+        "From the blocks" in done["doctor"].stdout and "claude-sonnet-5-6 answered" in done["doctor"].stdout
+    )
+
+
+def test_blocks_that_are_saved_while_up_runs_hide_their_secrets_and_reach_a_run(factory):
+    """On the factory that the quick start left running."""
+    job, nowhere, secret = factory.job(), f"{factory.server.url}/nowhere", "correct-horse"
+    registry = f"https://ci:{secret}@127.0.0.1:1/simple"
+    aws = [("repositories:", job.repo), ("url:", nowhere), ("branch [uat]:", ""), ("gitlab_environment", "-")]
+    aws += [("role_arn:", "uat"), ("external_id:", ""), ("profile:", ""), ("region:", "eu-west-1")]
+    aws += [("cluster:", "uat"), ("service:", "shop"), ("image_tag [", "")]
+    aws += [("role_arn: String should", "arn:aws:iam::123456789012:role/uat")]
+    aws += [("or Enter:", "admin"), ("Its password:", secret), ("or Enter:", "")]
+
+    with (
+        factory.block("gitlab", url=nowhere, token="old", merge_token="old"),
+        factory.block("sandbox", registries=registry),
+        factory.block("local-environment", repositories=[str(job.repo)]),
+        factory.block("pipeline-environment", repositories=["acme"], url=nowhere, passwords={"a": secret}),
+    ):
+        with in_a_terminal("init", env=factory.env, cwd=factory.folder) as terminal:
+            terminal.answers(("model block?", "y"), ("Replace all of it?", ""))
+            terminal.answers(("GitLab block?", "y"), ("Replace all of it?", "y"), ("url:", nowhere))
+            terminal.answers(
+                ("token (", secret), ("read_token (", ""), ("merge_token (", ""), ("ca_file", "")
+            )
+            terminal.answers(("environment block?", "y"), ("Its name [uat]:", ""), *aws)
+            terminal.ends()
+            assert secret not in terminal.screen
+
+        assert secret not in str(factory.api("/block_documents/filter", {}))
+        saved = {
+            each["block_type"]["slug"].removeprefix("dark-factory-"): each["data"]
+            for each in factory.api("/block_documents/filter", {"include_secrets": True})
+        }
+        assert saved["model"]["api_key"] == API_KEY
+        assert (saved["gitlab"]["token"], saved["gitlab"]["merge_token"]) == (secret, None)
+        assert saved["aws-environment"]["passwords"] == {"admin": secret}
+        assert saved["sandbox"]["registries"] == registry
+        job.start().asking("failure")
+    assert "aws/uat and local/default both list" in job.run.asking.text
