@@ -43,20 +43,25 @@ def _last_progress(home: Home, row: RunRow) -> float:
     return next(event.at for event in reversed(events) if not isinstance(event.fact, Started | Failed))
 
 
-def restore_refs(home: Home, row: RunRow) -> Iterator[str]:
-    """A run at work does this itself. One that waits would show a person a ref that is gone."""
+def restore_refs(home: Home, row: RunRow, sound_bases: set[tuple[str, str]]) -> Iterator[str]:
+    """A run at work does this itself. One that waits would show a person a ref that is gone.
+
+    Many runs share a base branch, so those that were found are noted in `sound_bases`.
+    """
     run = home.ledger.snapshot(row.id)
     # Deleting the branch of an open merge request closes it, which the rounds take as a person's word.
     if not run.asking or is_held(row) or run.final_request:
         return
     forge = home.forge(run.source.repo)
-    catch_up(home, run)
     for ref in [run.ref(), *([run.ref(run.active)] if run.active else [])]:
         if (head := run.published.get(ref)) and forge.head(ref) is None:
+            catch_up(home, run)
             forge.publish(ref, head, None)
             home.ledger.append(run.id, Restored(ref=ref, head=head))
             yield f"{forge.published_ref(ref)} had been deleted, and was made again."
-    forge.fetch(run.source.branch)  # only a person can bring back a base branch, so this fails
+    if (base := (run.source.repo, run.source.branch)) not in sound_bases:
+        forge.fetch(run.source.branch)  # fails if it is gone, which only a person can mend
+        sound_bases.add(base)
 
 
 def clear_orphans(home: Home) -> Iterator[str]:
