@@ -18,6 +18,12 @@ def package(*dependencies, **scripts):
     return json.dumps({"dependencies": dict.fromkeys(dependencies, "1"), "scripts": scripts})
 
 
+def test_a_manual_at_the_root_is_documentation():
+    config = guess({"GUIDE.md": "", "PROMPT.md": "", "INSTALL.sh": "", "app/FAQ.md": ""})
+
+    assert config.docs == (*Config().docs, "/GUIDE.md")
+
+
 def test_python_and_node_projects_get_their_usual_commands():
     python = guess({"pyproject.toml": "[project]", "requirements.txt": "", "tests/test_app.py": ""})
     node = guess({"package.json": package(test="jest"), "package-lock.json": ""})

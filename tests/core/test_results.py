@@ -72,6 +72,15 @@ def test_scenarios_cover_what_was_asked_and_leave_standing_ones_alone():
     ]
 
 
+@pytest.mark.parametrize("met", [[], ["AC-1"]])
+def test_a_regression_scenario_needs_no_criteria(met):
+    story = {"given": "a", "when": "b", "then": "c"}
+    new = {"key": "new", "criteria": CRITERIA, "kind": "new", **story}
+    survives = {"key": "survives", "criteria": [], "kind": "regression", **story}
+
+    assert Scenarios(scenarios=[new, survives]).problems(CRITERIA, met) == []
+
+
 def test_a_criterion_has_changed_when_a_requirement_that_it_names_has():
     requirements = BODIES["Functional Requirements"].replace("one click", "two clicks")
     untraced = spec_with({"Acceptance Criteria": BODIES["Acceptance Criteria"].replace(" (FR-2)", "")})

@@ -17,6 +17,7 @@ def test_a_defect_becomes_a_task_and_the_same_script_then_proves_the_fix(world, 
 
     assert "No name is shown." in told(cast, "coder")
     assert "PRIVATE" not in text_in(cast.requests["tester"]) and len(cast.requests["tester"]) == 1
+    assert "Start at /." in told(cast, "tester") and "FR-1" not in told(cast, "tester")
     assert "AC-1: greeted passed" in asking.text
     assert [each.key for each in world.status.tasks] == ["t1", "uat-fix"]
 

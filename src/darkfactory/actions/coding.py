@@ -113,11 +113,15 @@ def _coder_brief(desk: Desk) -> str:
 def _repository_facts(run: Snapshot, task: TaskState) -> list[str]:
     facts = [
         *(f"Check: {command}" for command in run.config.checks),
-        *(f"Build, which runs before the checks: {command}" for command in run.config.build),
+        *(
+            f"Build, which the checks may need and is not run here for you: {each}"
+            for each in run.config.build
+        ),
         *(f"The service {name} is running, empty at first: see `env`." for name in run.config.services),
         f"`git diff {task.base[:12]}` shows this task's changes to tracked files.",
     ]
-    if leftovers := [*run.base_checks.dirtied, *run.base_checks.generated][:30]:
+    written = [*run.base_checks.dirtied, *run.base_checks.generated]
+    if leftovers := [path for path in written if "__pycache__" not in path][:30]:
         facts.append(
             f"Setup and checks write these, so they are left out of your commit: {', '.join(leftovers)}"
         )

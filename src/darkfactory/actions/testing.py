@@ -103,6 +103,7 @@ class _Bench:
             page = self._session.play([Step(do="goto", path="/")]).page
         return brief(
             scenario=str(self._scenario),
+            about_the_application=run.spec.sections["UAT"],
             accounts=", ".join(self._application.passwords),
             script_to_repair=earlier.script.model_dump_json(exclude_none=True) if earlier else "",
             how_it_lost_its_way=_seen(run.acceptance.played[self._action.scenario]) if earlier else "",

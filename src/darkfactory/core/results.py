@@ -151,7 +151,7 @@ class Scenarios(Contract):
     def problems(self, criteria: Collection[str], met: Collection[str]) -> list[str]:
         """`met` are the criteria whose scenarios stand from an earlier version of the spec."""
         problems = _coverage(self.scenarios, criteria, {*met, *self.unobservable}, "scenario")
-        again = [scenario.key for scenario in self.scenarios if set(scenario.criteria) <= set(met)]
+        again = [each.key for each in self.scenarios if each.criteria and set(each.criteria) <= set(met)]
         if again := again + [name for name in self.unobservable if name in met]:
             problems.append(
                 f"Leave out what is only about criteria that you were not given: {', '.join(again)}."

@@ -102,6 +102,7 @@ _COMMENTS = {
         '{ run = "npm test", folder = "web", timeout = 600, report = "junit.xml", paths = ["/web/"] }\n'
         "A task that touches none of `paths` skips it. Every check runs before handoff."
     ),
+    "docs": "What the documenter may change. The application must never read these.",
     "env": "For every command. No secrets: agents and approvers see these.",
     "services.postgres": _SERVICE,
     "services.redis": _SERVICE,

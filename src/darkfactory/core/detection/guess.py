@@ -14,6 +14,7 @@ _ASIDE = re.compile(
     r"(^|/)(\..*|docs?|examples?|samples?|tests?|fixtures|templates|vendor|third_party|node_modules)(/|$)"
 )
 _PLAIN_FOLDER = re.compile(r"[\w ./@+-]*")
+_MANUAL = re.compile(r"(GUIDE|MANUAL|USAGE|INSTALL|INSTALLATION|UPGRADING|FAQ|HISTORY|NEWS)\.(md|rst)")
 _OTHERS = {
     "go.mod": ("go mod download", "go test ./..."),
     "Cargo.toml": ("cargo fetch", "cargo test --offline"),
@@ -36,6 +37,7 @@ def guess_config(files: Files, installed: Callable[[str], bool]) -> Guess:
             *(part.files.here(command) for part in parts for command in part.late_build),
         ),
         checks=tuple(_placed(check, part.files.folder) for part in parts for check in part.checks),
+        docs=(*Config().docs, *(f"/{path}" for path in sorted(files.every) if _MANUAL.fullmatch(path))),
         env=env | ports,
         services=services,
         uat=uat,
