@@ -78,6 +78,8 @@ def _repository_facts(context: Context, head: str, files: Collection[str]) -> It
     yield f"You may change: {' '.join([*guides.GUIDES, *extras, *config.docs])}"
     yield from (f"Setup, already done: {command}" for command in config.setup)
     yield from (f"Check, which the gate runs: {command}" for command in (*config.build, *config.checks))
+    if given := [*config.services, *config.env]:
+        yield f"Services and variables that commands get here, but a reader may not have: {', '.join(given)}"
     if config.uat and config.uat.start:
         yield f"Starts the application: {config.uat.start}"
     if builders := matching(_BUILDERS, files):
