@@ -11,6 +11,7 @@ from darkfactory.actions.installing import fresh
 from darkfactory.actions.workspace import Workspace, check_from
 from darkfactory.adapters.junit import read_report
 from darkfactory.adapters.sandbox import Sandbox
+from darkfactory.adapters.unittest_summary import count_in_summary
 from darkfactory.agents.editing import WorkTree
 from darkfactory.agents.tools import Refused
 from darkfactory.core.facts import Check
@@ -62,6 +63,8 @@ def run_check(workspace: Workspace, sandbox: Sandbox, command: str) -> Check:
     failed = tuple(name for name, result in tests.items() if result == "failed")
     stopped_early = not outcome.ok and _STOPPED_EARLY.search(outcome.output)
     ran = 0 if stopped_early else sum(result != "skipped" for result in tests.values())
+    if outcome.ok and not tests:
+        ran = count_in_summary(outcome.output)
     return check_from(command, outcome).model_copy(update={"tests_run": ran, "failed_tests": failed})
 
 
