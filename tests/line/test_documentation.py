@@ -24,6 +24,7 @@ def test_the_documenter_sees_the_whole_change_and_can_change_only_documentation(
     for role in ("code_reviewer", "security_reviewer"):
         assert "later stage" not in text_in(cast.requests[role][-1]) and "- Do t1: Done." in told(cast, role)
         assert "+A = 1" in told(cast, role)
+        assert "/docs/" in told(cast, role).partition("<documenter_may_change>")[2]
     assert "You may change only documentation" in told(cast, "documenter", 1)
     assert files_in(world) == {*FILES, "a.py", "tests/test_a.py", "docs/a.md"}
     assert content(world, "a.py") == "A = 1\n"

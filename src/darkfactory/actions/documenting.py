@@ -72,10 +72,14 @@ def documenter_brief(desk: Desk, diff: str) -> str:
     )
 
 
+def _changeable(context: Context, files: Collection[str]) -> str:
+    extras = [pattern for pattern in guides.RULES_AND_SKILLS if matching([pattern], files)]
+    return " ".join([*guides.GUIDES, *extras, *context.run.config.docs])
+
+
 def _repository_facts(context: Context, head: str, files: Collection[str]) -> Iterator[str]:
     config = context.run.config
-    extras = [pattern for pattern in guides.RULES_AND_SKILLS if matching([pattern], files)]
-    yield f"You may change: {' '.join([*guides.GUIDES, *extras, *config.docs])}"
+    yield f"You may change: {_changeable(context, files)}"
     yield from (f"Setup, already done: {command}" for command in config.setup)
     yield from (f"Check, which the gate runs: {command}" for command in (*config.build, *config.checks))
     if given := [*config.services, *config.env]:
@@ -100,6 +104,7 @@ def review_parts(context: Context, task: TaskState, gate: Gated) -> dict[str, st
         "product_change": product_change(context, task),
         # A short one saves the turn that would read the code.
         "product_diff": diff if len(diff) <= _SHORT_DIFF else "",
+        "documenter_may_change": _changeable(context, context.clone.files(task.head)),
         "verified": "\n".join(verified(gate.claims)),
         "not_verified": clip("\n".join(doubted), 12_000),
     }
