@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# Tests start hundreds of Python processes, and none should compile the product again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test docs simulate crashes defects two-workers team-server ledger-fixture lint setup pin bench bench-quality gitlab-requests
 
