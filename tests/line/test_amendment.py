@@ -132,10 +132,11 @@ def test_amending_at_the_merge_voids_it_and_only_changed_criteria_get_new_scenar
 
     blind = text_in(cast.requests["scenario_writer"][1]["messages"])
     assert "<criteria_to_cover>\nAC-2\n" in blind
+    assert blind.partition("<scenarios_that_stand>")[2].count("Given ") == 1
     assert "feature_1.py" not in blind
     assert (list(world.run.scenarios), world.run.scripts["comes"]) == (["comes", "leaves"], kept)
     assert len(cast.requests["tester"]) == 3
-    assert "AC-1: comes passed\n- AC-2: leaves passed" in text
+    assert "- AC-1: comes passed" in text and "- AC-2: leaves passed" in text
     assert git(world.repo, "log", "--format=%s") == "first"
 
 

@@ -76,6 +76,7 @@ def write_scenarios(context: Context, action: WriteScenarios) -> ScenariosWritte
             spec=run.spec.markdown_without(OPEN_ITEMS),
             application="" if uat.start else "It has no pages: the tester runs its commands.",
             accounts_that_exist=", ".join(uat.actors),
+            scenarios_that_stand="\n\n".join(map(str, run.scenarios.values())),
             criteria_to_cover=", ".join(action.criteria),
         )
 
