@@ -121,5 +121,5 @@ def close_abandoned_work(client: SyncPrefectClient, flow_run_id: UUID) -> None:
         flow_run_id=filters.TaskRunFilterFlowRunId(any_=[flow_run_id, *(stage.id for stage in stages)]),
         state=filters.TaskRunFilterState(type=filters.TaskRunFilterStateType(any_=UNFINISHED)),
     )
-    for task in client.read_task_runs(task_run_filter=tasks) if stages else ():
+    for task in client.read_task_runs(task_run_filter=tasks):
         client.set_task_run_state(task.id, crashed.fresh_copy(), force=True)

@@ -136,7 +136,7 @@ class _Sweep:
     def _wake(self, row: RunRow, run: Snapshot, old: FlowRun | None) -> Iterator[str]:
         if _lacks_room(self._home) or not count_wake(self._home, row):
             return
-        yield from ask_if_stalled(self._home, row.id, old and old.state and old.state.message)
+        yield from ask_if_stalled(self._home, row.id, old.state.message if old and old.state else None)
         kept = self._schedule(row, run, old, Scheduled(name="Resuming" if old else "Scheduled"))
         yield "resumed" if kept else "started in a new flow run"
 
