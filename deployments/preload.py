@@ -4,7 +4,7 @@ import gc
 from contextlib import suppress
 from importlib import import_module
 
-import darkfactory.deployments.worker  # noqa: F401
+from darkfactory.adapters.garbage import collect_rarely
 
 _IMPORTED_ON_FIRST_USE = (
     "anyio._backends._asyncio",
@@ -16,6 +16,8 @@ _IMPORTED_ON_FIRST_USE = (
     "truststore",
 )
 
+collect_rarely()
+import_module("darkfactory.deployments.worker")
 for name in _IMPORTED_ON_FIRST_USE:
     with suppress(ImportError):  # a library that has been rearranged only costs time
         import_module(name)

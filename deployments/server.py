@@ -10,6 +10,7 @@ from prefect.server.database.dependencies import set_database_config
 from prefect.settings import get_current_settings
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from darkfactory.adapters.garbage import collect_rarely
 from darkfactory.deployments.lifeline import end_with_input
 
 SHUTDOWN_SECONDS = 5
@@ -23,6 +24,7 @@ class WriteLockFirst(AioSqliteConfiguration):
 
 
 def main() -> None:
+    collect_rarely()
     end_with_input(SHUTDOWN_SECONDS)
     url = get_current_settings().server.database.connection_url
     assert url is not None

@@ -12,7 +12,8 @@ import pytest
 from pydantic import BaseModel
 from typer.main import get_command
 
-from darkfactory.actions.settings import VARIABLES, _Environment, operator_from_environment
+from darkfactory.actions.settings import VARIABLES, operator_from_environment
+from darkfactory.actions.variables import Variables
 from darkfactory.cli.main import app
 from darkfactory.core.config import read_config
 from darkfactory.core.script import Script
@@ -91,9 +92,7 @@ def leads_somewhere(annotation, path):
 
 
 def is_read(variable):
-    return variable in VARIABLES or leads_somewhere(
-        _Environment, variable.lower().split("_", 1)[1].split("__")
-    )
+    return variable in VARIABLES or leads_somewhere(Variables, variable.lower().split("_", 1)[1].split("__"))
 
 
 @each_page

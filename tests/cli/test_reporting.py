@@ -107,4 +107,5 @@ def test_starting_loads_no_library_that_only_some_commands_need():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     heavy = {"prefect", "anthropic", "playwright", "gitlab", "boto3", "alembic", "markdown_it", "sqlalchemy"}
+    heavy.add("pydantic_settings")
     assert not heavy & set(loaded.split())

@@ -1,7 +1,6 @@
 """The operator's settings, and the folder in which the factory keeps everything."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,8 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from darkfactory.adapters.environments.settings import EnvironmentSettings, chosen_for
 from darkfactory.adapters.evidence import Evidence
@@ -20,7 +17,6 @@ from darkfactory.adapters.gitlab.pace import Pace
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.adapters.sandbox.settings import SandboxSettings
-from darkfactory.core.contract import explain
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import GITLAB, Source
 from darkfactory.core.policy import Policy
@@ -39,9 +35,6 @@ VARIABLES = {
 }
 """What `Home` reads, for the manual."""
 
-_KIND = re.compile(r"^(environments\.[^.:]+)\.(local|pipeline|aws)\b", re.MULTILINE)
-"""Pydantic puts an environment's kind into the place of an error, where no variable has it."""
-
 
 @dataclass(frozen=True)
 class Operator:
@@ -59,26 +52,10 @@ class Operator:
         return [secret for holder in holders for secret in holder.secrets()]
 
 
-class _Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="DARKFACTORY_", env_nested_delimiter="__", extra="ignore")
-
-    policy: Policy = Field(default_factory=Policy)
-    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
-    model: ModelAccess = Field(default_factory=ModelAccess)
-    gitlab: GitLabAccess = Field(default_factory=GitLabAccess)
-    environments: dict[str, EnvironmentSettings] = Field(default_factory=dict)
-
-
 def operator_from_environment() -> Operator:
-    try:
-        found = _Environment()
-    except ValidationError as error:
-        lines = (line.partition(": ") for line in _KIND.sub(r"\1", explain(error)).splitlines())
-        wrong = [f"DARKFACTORY_{place.replace('.', '__').upper()}: {problem}" for place, _, problem in lines]
-        raise InputError("\n".join(["A setting is wrong. Correct it, or unset it.", *wrong])) from None
-    except SettingsError as error:
-        advice = "Give JSON, or set one field at a time, as in DARKFACTORY_POLICY__MODEL=claude-opus-5-6."
-        raise InputError(f"A DARKFACTORY_ variable is not valid JSON: {error}. {advice}") from None
+    from darkfactory.actions.variables import read_variables  # slow to import, and `status` needs none
+
+    found = read_variables()
     model = found.model
     if model.provider == "anthropic":
         model = ModelAccess.from_environment().model_copy(update=model.model_dump(exclude_none=True))

@@ -30,7 +30,7 @@ for module in (starting, configuring, doctor, reporting, report, deciding, verif
     app.add_typer(module.commands)
 
 
-def main() -> None:
+def run_command() -> None:
     tolerate_any_text()
     try:
         app()
