@@ -141,6 +141,7 @@ def test_toolchains_in_the_users_home_work_without_the_credentials_beside_them(
     (user / ".local/bin/python3.99").symlink_to(uv_python)
     write(user, {".rustup/settings.toml": "rustup\n"})
     private = [".cargo/credentials.toml", ".local/bin/deploy", ".local/share/uv/credentials/all", ".netrc"]
+    private += [".pyenv/versions/3/pip.conf", ".nvm/versions/node/v20/etc/npmrc"]
     write(user, dict.fromkeys([*private, f"{node}/etc/npmrc", "bin/backup"], "dummy-secret"))
     folders = (".pyenv/shims", f"{node}/bin", ".cargo/bin", ".local/bin", "bin")
     put_on_path(monkeypatch, *(user / folder for folder in folders))
@@ -164,6 +165,16 @@ def test_the_operator_can_add_a_toolchain(tmp_path, user, walls):
 def test_an_unusable_toolchain_is_refused(user, name, problem):
     with pytest.raises(Failure, match=problem):
         check_sandbox(SandboxSettings(toolchains=(name,)))
+
+
+def test_a_toolchain_that_holds_the_factorys_data_is_refused(tmp_path, walls):
+    (tmp_path / "opt/data").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("opt")
+    opened = sandbox_in(
+        tmp_path, kind=walls, toolchains=(str(tmp_path / "link"),), private=(tmp_path / "opt/data",)
+    )
+    with pytest.raises(Failure, match="Move DARKFACTORY_HOME"), opened:
+        pass
 
 
 def test_the_fingerprint_follows_the_selected_version_and_not_a_rehash(user, monkeypatch):

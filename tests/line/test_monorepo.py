@@ -50,3 +50,13 @@ def test_a_person_can_waive_a_remaining_check(world, cast):
     world.decide("waive", "They follow tomorrow.", waived=asking.waivable)
     assert "They follow tomorrow." in world.until("merge").text
     assert audit(world.run.events) == []
+
+
+def test_tests_that_a_skipped_check_has_lost_are_missed_before_handoff(world, cast):
+    counting = {"web/check.sh": 'echo "Ran $(cat ../api/contract) tests in 0.1s OK"\n', "api/contract": "3\n"}
+    cast.will("coder", *(submit({"api/contract": f"{count}\n"}) for count in (1, 2, 4)))
+    begin(world, MONOREPO | counting).until("merge")
+
+    assert f"{WEB}: runs 1 tests, where it ran 3" in told(cast, "coder", 1)
+    assert f"{WEB}: runs 2 tests, where it ran 3" in told(cast, "coder", 2)
+    assert audit(world.run.events) == []

@@ -82,6 +82,20 @@ def test_an_ignored_bundle_that_build_makes_is_made_for_each_commit(tmp_path):
     assert judge({"src/a.js": "A", "server/app.py": "1"}) == ("A", False)
 
 
+def test_a_copy_of_a_package_that_setup_makes_follows_its_top_module(tmp_path):
+    files = {"pyproject.toml": "", "shop/__init__.py": "old"}
+    judge = Judge(tmp_path, files, "cat installed/__init__.py", setup=("cp -r shop installed",))
+
+    assert judge({"shop/__init__.py": "new"}) == ("new", True)
+
+
+def test_files_that_a_commit_adds_to_a_folder_of_setups_win_and_the_rest_stays(tmp_path):
+    setup = ("mkdir -p vendor/js && printf 1 >vendor/js/a && printf 2 >vendor/js/b",)
+    judge = Judge(tmp_path, {"app": ""}, "cat vendor/js/*", setup=setup)
+
+    assert judge({"vendor/js/b": "B", "vendor/js/c": "C"})[0] == "1BC"
+
+
 REPORT = '<testsuite><testcase name="a"/><testcase name="b"><failure/></testcase></testsuite>'
 
 

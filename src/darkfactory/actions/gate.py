@@ -33,7 +33,7 @@ def run_gate(context: Context, action: Gate) -> Gated:
     faults = [*inspection.faults(), *failures, *untrue]
     weakened = weakenings(context, task.base, head)
     if task.kind != "update":
-        weakened += blame.lost_tests(trial.standard, checks)
+        weakened += blame.lost_tests(trial.standard, checks).values()
     if weakened and task.last and not task.last.work.test_changes_reason:
         faults.append(Fault(text="\n".join(["Undo these, or give a test_changes_reason:", *weakened])))
     protected, protected_diff = inspection.protected()
@@ -55,7 +55,13 @@ def run_gate(context: Context, action: Gate) -> Gated:
 
 def check_all(context: Context, action: CheckAll) -> CheckedAll:
     whole = Task(key="all", title="The whole change", goal="Pass.", criteria=(), verify=action.commands)
-    checks, faults = _Trial(context, TaskState(whole, "revision", base=action.head), []).hold()
+    trial = _Trial(context, TaskState(whole, "revision", base=action.head), [])
+    checks, faults = trial.hold()
+    if lost := blame.lost_tests(trial.standard, checks):
+        advice = (
+            "Bring these tests back. If they were meant to go, a person must agree: give a blocked_reason."
+        )
+        faults.append(Fault(text="\n".join([advice, *lost.values()])))
     return CheckedAll(head=action.head, faults=tuple(faults), checks=_without_output(checks))
 
 

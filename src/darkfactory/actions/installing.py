@@ -187,9 +187,17 @@ def _copy(layer: Workspace, made: _Made, workspace: Workspace) -> None:
     for path in made.paths:
         target = workspace.checkout.tree / path
         # A commit can put a link where setup found a folder, and a copy would follow it out of the tree.
-        inside = target.parent.is_dir() and target.parent.resolve() == target.parent
-        if inside and not os.path.lexists(target):
-            _copy_into(target.parent, layer.checkout.tree / path)
+        if target.parent.is_dir() and target.parent.resolve() == target.parent:
+            _fill(target, layer.checkout.tree / path)
+
+
+def _fill(target: Path, source: Path) -> None:
+    """A commit can add files to a folder that setup made. They win, and the rest is still needed."""
+    if not os.path.lexists(target):
+        _copy_into(target.parent, source)
+    elif all(path.is_dir() and not path.is_symlink() for path in (target, source)):
+        for entry in source.iterdir():
+            _fill(target / entry.name, entry)
 
 
 def _copy_into(folder: Path, source: Path) -> None:

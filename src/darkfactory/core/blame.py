@@ -1,7 +1,7 @@
 """Whether a failing check is the fault of the change that is being judged."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from darkfactory.core.config import matching
 from darkfactory.core.facts import Check
@@ -73,15 +73,15 @@ def known_failures(before: dict[str, Check]) -> set[str]:
     return {name for check in before.values() for name in check.failed_tests}
 
 
-def lost_tests(before: dict[str, Check], checks: list[Check]) -> list[str]:
-    """The reports show a shrunken suite however it was shrunk."""
-    return [
-        f"{check.command}: runs {check.tests_run} tests, where it ran {before[check.command].tests_run}"
+def lost_tests(before: dict[str, Check], checks: Iterable[Check]) -> dict[str, str]:
+    """By command. The reports show a shrunken suite however it was shrunk."""
+    return {
+        check.command: f"{check.command}: runs {check.tests_run} tests, where it ran {earlier.tests_run}"
         for check in checks
         if check.verdict not in ("failed", "waived")
-        and check.command in before
-        and check.tests_run < before[check.command].tests_run
-    ]
+        and (earlier := before.get(check.command))
+        and check.tests_run < earlier.tests_run
+    }
 
 
 def cannot_run(task: TaskState, check: Check) -> bool:

@@ -72,9 +72,10 @@ def _top_packages(files: Collection[str]) -> list[str]:
     return [path for path in markers if posixpath.dirname(posixpath.dirname(path)) in projects]
 
 
-def sources_read(config: Config, files: Collection[str], read: Collection[str]) -> list[str]:
+def sources_read(config: Config, files: Mapping[str, str], read: Collection[str]) -> list[str]:
     """Of the files that setup was seen to read, those that may have gone into a bundle or a copy."""
-    declared = setup_inputs(config, dict.fromkeys(files, ""))
+    # Of a top-level package's marker, the inputs hold only the name.
+    declared = [path for path, content in setup_inputs(config, files).items() if content]
     return sorted(set(read).difference(declared, matching([*_DESCRIPTIONS, *config.docs], read)))
 
 

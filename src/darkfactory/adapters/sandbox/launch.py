@@ -49,6 +49,9 @@ def open_sandbox(
     """Every process started in the sandbox has ended when the block does."""
     stop.check()
     toolchains, indexes = find_toolchains(settings), find_indexes(settings.private_registries())
+    if settings.kind != "none":
+        for folder in mounts.private:
+            toolchains.require_unseen(folder.resolve())
     command, needed = _supervisor(settings)
     shown = [*needed, *indexes.authorities]
     for folder in (mounts.home, mounts.tmp):

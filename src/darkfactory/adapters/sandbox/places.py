@@ -17,7 +17,7 @@ class Mounts:
     read_only: tuple[Path, ...] = ()
     """Shown at their own paths."""
     private: tuple[Path, ...] = ()
-    """Denied by name, but for the folders above, where a sandbox shows all that is not denied."""
+    """Never readable, but for the folders above."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ _USER_PROGRAMS = "uv uvx mise asdf poetry pdm hatch pipenv tox nox python python
 _FINGERPRINTED = "python python3 uv poetry node npm pnpm yarn bun deno go cargo java mvn ruby php dotnet cc"
 # Version managers touch these without changing any tool.
 _RESTLESS = ("shims", "update-hashes", "downloads", "tmp")
+_INSTALLATIONS = ("versions", "node-versions", "installs")
+_OWN_SETTINGS = ("etc/npmrc", "pip.conf")
 _SELECTIONS = ("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN")
 
 
@@ -70,10 +72,15 @@ class Toolchains:
 
     def hidden(self) -> list[Path]:
         """Package managers' own settings inside an installation, which may hold a token."""
-        files = {entry.resolve().parent / name for entry in self.path for name in ("etc/npmrc", "pip.conf")}
-        return sorted(
-            file for file in files if self.shows(file) and file.is_file() and file.resolve() == file
-        )
+        files = {entry.resolve().parent / name for entry in self.path for name in _OWN_SETTINGS}
+        files = {file for file in files if self.shows(file) and file.resolve() == file}
+        # A version manager shows all its installations, and through shims has none on the PATH.
+        patterns = [f"{depth}/{name}" for depth in ("*", "*/*", "*/envs/*") for name in _OWN_SETTINGS]
+        for folder in {folder for folder in self.shown if folder.name in _INSTALLATIONS}:
+            real = folder.resolve()
+            found = (file for pattern in patterns for file in real.glob(pattern) if file.resolve() == file)
+            files.update(folder / file.relative_to(real) for file in found)
+        return sorted(file for file in files if file.is_file())
 
     def relink(self, folder: Path) -> None:
         """For a sandbox that cannot put links where they were: put them in `folder`, as early on the PATH."""
@@ -84,6 +91,13 @@ class Toolchains:
 
     def shows(self, path: Path) -> bool:
         return any(_is_within(path, folder) for folder in (*SYSTEM, *self.shown))
+
+    def require_unseen(self, private: Path) -> None:
+        for folder in (*SYSTEM, *self.shown):
+            if _is_within(private, folder.resolve()):
+                problem = f"Repository code could read the factory's data, since {private} lies in {folder}."
+                fix = "Move DARKFACTORY_HOME, or name a narrower folder in the sandbox's toolchains."
+                raise Failure("configuration", f"{problem} {fix}")
 
     def show(self, root: Path, parts: str) -> None:
         self.shown += [root / part for part in parts.split() if (root / part).exists()]
