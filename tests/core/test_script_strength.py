@@ -12,6 +12,8 @@ NO_ERROR = {"do": "expect_no_text", "text": "An error"}
 FORBIDDEN = {"do": "expect_status", "status": 403}
 TAB_TO, ENTER = SAVE | {"do": "tab_to"}, {"do": "press", "value": "Enter"}
 CAPTURE = {"do": "expect_text", "pattern": r"Order (?P<id>\d+)"}
+MARKUP = {"do": "fill", "label": "Title", "value": "<b>"}
+REMOVE = {"do": "request", "method": "POST", "path": "/remove"}
 
 
 def password_of(account):
@@ -25,6 +27,9 @@ def losses(old, new):
 REPAIRS = {
     "a renamed button": ([SAVE, SAVED], [SAVE | {"name": "Keep"}, SAVED]),
     "a longer way": ([SAVE, SAVED], [GOTO, SAVE, SAVE, SAVED]),
+    "a page that has moved": ([GOTO | {"path": "/old"}, SAVED], [GOTO | {"path": "/new"}, SAVED]),
+    "a field that is gone": ([MARKUP, SAVE, SAVED], [SAVE, SAVED]),
+    "a new field": ([MARKUP, SAVED], [MARKUP, MARKUP | {"label": "Year", "value": "1"}, SAVED]),
     "a fuller text": ([SAVED], [SAVED | {"text": "Saved it twice"}]),
     "a narrower place": ([SAVED], [SAVED | {"role": "alert"}]),
     "another assertion": ([SAVED], [NO_ERROR, SAVED]),
@@ -53,6 +58,9 @@ WEAKENINGS = {
     "an excused error page": ([FORBIDDEN, GOTO, NO_ERROR], [FORBIDDEN, GOTO, FORBIDDEN, NO_ERROR]),
     "an excused crash": ([SAVE, SAVED], [SAVE, FORBIDDEN | {"status": 500}, GOTO, SAVED]),
     "a request for a button": ([SAVE, SAVED], [{"do": "request", "path": "/save"}, GOTO, SAVED]),
+    "an address for a link": ([SAVE | {"role": "link"}, SAVED], [GOTO | {"path": "/saved"}, SAVED]),
+    "another request": ([REMOVE, FORBIDDEN], [REMOVE | {"path": "/admin"}, FORBIDDEN]),
+    "harmless input": ([MARKUP, SAVE, SAVED], [MARKUP | {"value": "b"}, SAVE, SAVED]),
     "another command": (
         [{"do": "run", "command": "save"}, SAVED],
         [{"do": "run", "command": "echo Saved it"}, SAVED],

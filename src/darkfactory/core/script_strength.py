@@ -6,7 +6,7 @@ from typing import NamedTuple
 from darkfactory.core.script import Script, Step, accounts_in, unrolled
 
 # These are how a script puts its question: a click in place of one would pass where it fails.
-_PROBES = ("double_click", "tab_to", "type", "press", "reload", "clear_cookies", "run")
+_PROBES = ("double_click", "tab_to", "type", "press", "reload", "clear_cookies", "run", "request")
 _NO_EFFECT = ("wait", "hover")
 
 
@@ -35,7 +35,14 @@ def weakened(old: Script, new: Script) -> list[str]:
             position, previous, matched = found + 1, claim, offers[found]
     added = _liberties(new) - _liberties(old)
     problems += [f"it may not {liberty} more often than before" for liberty in added]
+    # A harmless text in place of an awkward one would pass where that fails.
+    if _entered(new) - _entered(old):
+        problems += [f"it must still enter {value!r}" for value in sorted(_entered(old) - _entered(new))]
     return list(dict.fromkeys(problems))
+
+
+def _entered(script: Script) -> set[str]:
+    return {step.value or "" for step in script.steps if step.do in ("fill", "type", "upload")}
 
 
 def _claims(script: Script) -> list[_Claim]:
@@ -61,6 +68,8 @@ def _covers(offer: _Claim, claim: _Claim) -> bool:
         return False
     if old.do == "run":
         return new.command == old.command  # another command could print whatever is expected
+    if old.do == "request":
+        return (new.method or "GET", new.path) == (old.method or "GET", old.path)
     if not old.asserts:
         # A target gives `press` the focus, which the keyboard may not be able to.
         return old.do != "press" or (new.value == old.value and bool(old.target or not new.target))
@@ -77,6 +86,8 @@ def _liberties(script: Script) -> Counter[str]:
     """What could make an unchanged assertion hold for the wrong reason, if a repair added it."""
     taken: Counter[str] = Counter()
     captured = {"unique"}
+    # An address can lead where a missing link should have led.
+    taken["go straight to an address"] = len({step.path for step in script.steps if step.do == "goto"})
     for _, step, actor, _ in unrolled(script.steps):
         # A request can do what a missing button should have done.
         if step.do in ("request", "run"):
