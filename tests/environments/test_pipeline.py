@@ -4,7 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from darkfactory.actions.replaying import Stand
 from darkfactory.actions.workspace import Broken
+from darkfactory.adapters.browser import open_browser
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure, Interrupted
 from darkfactory.core.script import Script, Step
@@ -104,6 +106,22 @@ def test_a_test_is_void_if_the_environment_changed_under_it(site):
     visiting = run.waits("has not started")
     site.deploy("uat", run.head)
     assert visiting.result() == run.head
+
+
+def test_a_change_is_to_blame_if_a_script_brings_it_down_in_two_deployments(site):
+    run, serve, fatal = Visitor(site), site.server.respond, [True, False, True, True]
+    script = Script(steps=[Step(do="request", path="/buy"), Step(do="expect_status", status=200)])
+
+    def respond(request):
+        site.down |= request.path == "/buy" and fatal.pop(0)
+        return serve(request)
+
+    site.server.respond, site.rolled_out = respond, lambda commit: setattr(site, "down", False)
+    with run.open() as place, open_browser(site.world.home.evidence, run.stop) as browser:
+        assert Stand(place, browser).play(script).passed, "once may be chance"
+        assert site.asked == [run.head, run.base, run.head]
+        with pytest.raises(Broken, match=r'(?s)path="/buy".*/health answered 503'):
+            Stand(place, browser).play(script)
 
 
 def test_an_older_deployment_that_ends_later_is_the_one_that_serves(site):

@@ -3,7 +3,7 @@
 import pytest
 
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Replayed
+from darkfactory.core.facts import AppDown, Replayed
 from tests.support.cast import call, submit, text_in
 from tests.support.meddling import begin, told
 from tests.support.repos import commit
@@ -116,6 +116,25 @@ def test_a_seeded_password_reaches_the_application_and_nothing_else(world, cast)
     assert "Uat7-" not in text_in(cast.requests["tester"]) + repr(world.run.events)
 
 
+def test_the_tester_is_shown_what_a_program_prints_but_not_its_code(world, cast):
+    program = 'cat <<END\nUsage: greet NAME (a first name)\nEND\necho "Hello${hidden_name}"\n'
+    reads = [{"do": "run", "command": "sh greet; cat greet; grep -n echo greet"}]
+    cast.will("tester", [call("browse", steps=reads)], expects("Bye", command="cat greet"), expects("Hello"))
+    begin(world, PROGRAM | {"greet": program}).until("merge")
+
+    assert "Usage: greet NAME" in told(cast, "tester") and "Step 2 failed." in told(cast, "tester")
+    assert "hidden_name" not in told(cast, "tester")
+
+
+def test_one_failure_to_start_is_not_blamed_on_the_coder(world, cast, tmp_path):
+    world.sandbox = world.sandbox.model_copy(update={"kind": "none"})
+    cast.will("coder", submit({"seed": f"test -e {tmp_path}/tried || ! touch {tmp_path}/tried\n"}))
+    cast.will("tester", expects("Hello"))
+    begin(world, PROGRAM | {"darkfactory.toml": '[uat]\nseed = "sh seed"\n', "seed": ""}).until("merge")
+
+    assert (tmp_path / "tried").exists() and not world.facts(AppDown)
+
+
 @pytest.mark.parametrize(("plays", "topic"), [("-++", "merge"), ("-+-", "uat"), ("--", "uat")])
 def test_a_result_that_wavers_is_reported_as_flaky(world, cast, tmp_path, plays, topic):
     # Fresh state hides earlier plays from the program, so a stand-in for chance comes from outside.
@@ -132,7 +151,7 @@ def test_a_result_that_wavers_is_reported_as_flaky(world, cast, tmp_path, plays,
     asking = world.until(topic)
     [replayed] = world.facts(Replayed)
     assert bool(replayed.flaky) == ("+" in plays)
-    assert ("FLAKY" in asking.text) == (topic == "merge")
+    assert ("FLAKY" in asking.text) == ("+" in plays)
 
 
 def test_a_script_that_lost_its_way_is_repaired_but_not_weakened(world, cast):

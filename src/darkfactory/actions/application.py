@@ -11,13 +11,12 @@ from darkfactory.actions.installing import fresh
 from darkfactory.actions.workspace import LOOPBACK, Broken, Workspace, check_from, ending_of, not_up
 from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.sandbox import Process, Sandbox
+from darkfactory.adapters.sandbox.commands import KILLED
 from darkfactory.core.config import Uat, port_variable, variable_name
 
 _MAIN = ""
 """Among the processes, the name of `uat.start`."""
 _LOG_TAIL = 2000
-KILLED = 137
-"""What a shell reports for a killed command."""
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,14 @@ DOWN_SECONDS = 300
 _GLANCE_SECONDS = 1
 
 
+class WentDown(Failure):
+    """The application was healthy before a test and is not after it, in the same deployment."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__("transient", f"The environment went down during the test, which is void. {problem}")
+        self.problem = problem
+
+
 @contextmanager
 def deployed(context: Context, settings: RemoteSettings) -> Iterator["Deployed"]:
     """Wait for the run's turn, and for its head to be live and healthy."""
@@ -73,10 +81,13 @@ class Deployed:
 
     def bring_up(self) -> None:
         """The change is to blame only if it fails both before and after the base commit comes up there."""
+        if self._deploy(self._context.run.head) is not None:
+            self.redeploy()
+
+    def redeploy(self) -> None:
+        """The base commit, to show that the environment works, and then the head."""
         run = self._context.run
-        if self._deploy(run.head) is None:
-            return
-        self._context.show(f"{run.head[:12]} did not come up. Trying {run.source.branch}, to compare")
+        self._context.show(f"{run.head[:12]} is not up. Trying {run.source.branch}, to compare")
         if trouble := self._deploy(run.source.commit):
             problem = f"{self._url} is down with {run.source.branch} too, so the change is not to blame."
             raise Failure("transient", f"{problem}\n{trouble}", retry_after=DOWN_SECONDS)
@@ -90,10 +101,12 @@ class Deployed:
         self._require_unchanged()
         if self._settings.reset:
             self._reset()
-        self._require_healthy()
+        if problem := self._unhealthy(self._context.run.head):
+            raise Failure("transient", f"The environment went down before the test. {problem}")
         yield Application(self._url, self._log, self._passwords, self._settings.origins)
         self._require_unchanged()
-        self._require_healthy()
+        if problem := self._unhealthy(self._context.run.head):
+            raise WentDown(self._shown(f"{problem}\n{self._log()}".strip()))
 
     def _deploy(self, commit: str) -> str | None:
         """What went wrong, if a commit could have caused it."""
@@ -159,10 +172,6 @@ class Deployed:
         serving = self._serving(self._context.run.head)
         if changed := [each.detail for each in serving if each not in self._live]:
             raise Failure("transient", f"{self._url} changed during the test, which is void: {changed[0]}.")
-
-    def _require_healthy(self) -> None:
-        if problem := self._unhealthy(self._context.run.head):
-            raise Failure("transient", f"The environment went down during the test, which is void. {problem}")
 
     def _unhealthy(self, commit: str) -> str | None:
         run = self._context.run

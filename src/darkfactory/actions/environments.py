@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from darkfactory.actions.application import Application, running
 from darkfactory.actions.context import Context
 from darkfactory.actions.deployed import Deployed, deployed
-from darkfactory.actions.installing import BaseBroken
+from darkfactory.actions.installing import BaseBroken, SetupBroken, rule_out_the_machine
 from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.adapters.environments.settings import LocalSettings
 
@@ -20,15 +21,21 @@ class Environment:
     @contextmanager
     def fresh(self, name: str) -> Iterator[Application]:
         """The run's head on fresh state. Instances that are open together need different names."""
-        workspace = Workspace.named(self._context, name)
+        start = partial(running, Workspace.named(self._context, name), self._context.run.head, self._origins)
         with ExitStack() as stack:
             try:
-                application = stack.enter_context(running(workspace, self._context.run.head, self._origins))
-            except Broken:
-                # The change is to blame only if the base commit's application still starts, or never did.
+                application = stack.enter_context(start())
+            except Broken as broken:
+                # The change is to blame only if it fails again, while the base still starts or never did.
+                if isinstance(broken, SetupBroken):
+                    rule_out_the_machine(self._context, broken)
                 with self._base("control"):
-                    raise
+                    pass
+                application = stack.enter_context(start())
             yield application
+
+    def restore(self) -> None:
+        """After `WentDown`, which only an instance that outlasts its play can raise."""
 
     @contextmanager
     def base(self) -> Iterator[Application | None]:
@@ -60,6 +67,9 @@ class _Remote(Environment):
     def fresh(self, name: str) -> Iterator[Application]:
         with self._place.fresh() as application:
             yield application
+
+    def restore(self) -> None:
+        self._place.redeploy()
 
 
 @contextmanager

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from darkfactory.actions.application import Application
 from darkfactory.actions.context import Context
+from darkfactory.actions.deployed import WentDown
 from darkfactory.actions.environments import Environment, environment
 from darkfactory.actions.workspace import Broken
 from darkfactory.adapters.browser import Browser, Session, open_browser
 from darkfactory.core.actions import Replay
-from darkfactory.core.facts import AppDown, OnBase, Replayed
+from darkfactory.core.facts import AppDown, Check, OnBase, Replayed
 from darkfactory.core.script import Played, Script
 
 SERVER_LOG = 3000
@@ -33,6 +34,19 @@ class Stand:
         )
 
     def play(self, script: Script) -> Played:
+        """Raises `Broken` if the script brings a deployed application down twice."""
+        try:
+            return self._play(script)
+        except WentDown:
+            self.environment.restore()
+        try:
+            return self._play(script)
+        except WentDown as down:
+            output = "\n".join([*(step.describe() for step in script.steps), down.problem])
+            command = "these steps brought it down, in two deployments"
+            raise Broken(Check(command=command, verdict="failed", output=output, exit_code=1)) from None
+
+    def _play(self, script: Script) -> Played:
         """On an instance of its own, so that no script depends on another."""
         with self.environment.fresh("clean") as application, self.visit(application, trace=True) as session:
             played = session.play(script.steps)

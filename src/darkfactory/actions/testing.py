@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, WithJsonSchema
 
 from darkfactory.actions.application import Application
+from darkfactory.actions.blindness import without_code
 from darkfactory.actions.briefs import brief
 from darkfactory.actions.context import Context
 from darkfactory.actions.replaying import open_stand
@@ -100,20 +101,21 @@ class _Bench:
         example = proven[0].steps[:EXAMPLE_STEPS] if proven and not earlier else ()
         page = "The application has no pages: use `run` steps."
         if self._application.url:
-            page = self._session.play([Step(do="goto", path="/")]).page
+            page = self._blind(self._session.play([Step(do="goto", path="/")])).page
+        lost = _seen(self._blind(run.acceptance.played[self._action.scenario])) if earlier else ""
         return brief(
             scenario=str(self._scenario),
             about_the_application=run.spec.sections["UAT"],
             accounts=", ".join(self._application.passwords),
             script_to_repair=earlier.script.model_dump_json(exclude_none=True) if earlier else "",
-            how_it_lost_its_way=_seen(run.acceptance.played[self._action.scenario]) if earlier else "",
+            how_it_lost_its_way=lost,
             steps_that_worked_in_another_scenario="\n".join(step.describe() for step in example),
             current_page=page,
         )
 
     def browse(self, asked: Browse) -> str | Picture:
         self._check_means(asked.steps)
-        played = self._session.play(asked.steps)
+        played = self._blind(self._session.play(asked.steps))
         unchanged, self._page = played.page == self._page, played.page
         text = f"{played.message} The page is as before." if unchanged else _seen(played)
         return Picture(self._session.screenshot(), text) if asked.screenshot else text
@@ -159,9 +161,12 @@ class _Bench:
         if not defect:
             self._failures[digest(script)] = played
             advice = "Mend the script or, if the application is wrong, submit it again with `defect`."
-            raise Refused(f"On a fresh instance: {_seen(played)}\n\n{advice}")
+            raise Refused(f"On a fresh instance: {_seen(self._blind(played))}\n\n{advice}")
         verdict, wavered = (played, False) if failed else self._stand.second_look(script, played)
         return verdict, played if wavered else None
+
+    def _blind(self, played: Played) -> Played:
+        return without_code(self._context.clone, self._run.head, played)
 
     def _check_means(self, steps: Sequence[Step]) -> None:
         application = self._application

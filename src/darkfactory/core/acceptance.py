@@ -12,7 +12,7 @@ def uat_objections(run: Snapshot) -> list[Objection]:
     acceptance, found = run.acceptance, []
     if down := acceptance.down:
         at_base = run.base_checks.application
-        text = f"The application did not start: {down.command}\n{down.output}"
+        text = f"The application did not start, or did not stay up: {down.command}\n{down.output}"
         found.append(Objection(APPLICATION, text, for_person=bool(at_base and at_base.verdict == "failed")))
     found += [objection for key in run.scenarios if (objection := _against(run, key))]
     return [objection for objection in found if objection.id not in acceptance.waivers]
@@ -28,7 +28,8 @@ def _against(run: Snapshot, key: str) -> Objection | None:
     steps = [f"{number}. {step.describe()}" for number, step in enumerate(scripted.script.steps, 1)]
     if not played.passed:
         report = scripted.defect if scripted.product == run.product else ""
-        parts = [str(scenario), report, *steps, played.message, played.page, played.log]
+        flaky = "FLAKY: it has also passed on this same code." if key in run.acceptance.flaky else ""
+        parts = [str(scenario), flaky, report, *steps, played.message, played.page, played.log]
         # A waiver lapses with its commit, but no coder should undo what a person chose to leave.
         waived = any(key in earlier.waivers for earlier in run.evidence.values())
         return Objection(key, "\n".join(filter(None, parts)), for_person=waived)

@@ -21,12 +21,12 @@ from playwright.sync_api import (
 from darkfactory.adapters.browser.mismatch import Fault, Mismatch, Unplayable
 from darkfactory.adapters.browser.reach import Reach
 from darkfactory.adapters.browser.secrecy import Secrecy
+from darkfactory.adapters.sandbox.commands import KILLED
 
 NO_PAGE = "no page is open. Start with goto."
 MOST_ERRORS = 30
 
 _CONTENT = ("document", "script", "stylesheet", "xhr", "fetch")
-_KILLED = 137
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Answer:
 
     @property
     def is_crash(self) -> bool:
-        return self.status == _KILLED if self.kind == "command" else self.status >= 500
+        return self.status == KILLED if self.kind == "command" else self.status >= 500
 
 
 class Visit:
