@@ -20,6 +20,7 @@ from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker
 
 from darkfactory.deployments.definitions import FLOWS, POOL
 from darkfactory.flows import flow_runs
+from darkfactory.flows.outages import is_outage
 
 # The system libraries of macOS can crash in a forked process, so there each run pays for its own imports.
 if sys.platform == "darwin":
@@ -69,10 +70,8 @@ def _outlasting_outage() -> Iterator[None]:
     """Prefect's worker gives up after a dozen errors, and its flow runs with it. The sweep reports them."""
     try:
         yield
-    except httpx.TransportError:
-        pass
-    except httpx.HTTPStatusError as error:
-        if not error.response.is_server_error:
+    except httpx.HTTPError as error:
+        if not is_outage(error):
             raise
 
 

@@ -1,17 +1,21 @@
 """The driver flow: it takes a run's lease, works until a person is needed, then suspends with a form."""
 
 import logging
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
 
+import httpx
 from prefect import flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.exceptions import Pause
 from prefect.runtime import flow_run as current
-from prefect.states import Completed
+from prefect.states import Completed, Failed
 from pydantic import Field
+from sqlmodel import col
 
 from darkfactory.actions.executor import Driver, Host
 from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
@@ -23,13 +27,19 @@ from darkfactory.blocks.settings import load_operator
 from darkfactory.core import briefing
 from darkfactory.core.errors import Failure, InputError, Interrupted
 from darkfactory.flows import flow_runs
-from darkfactory.flows.bulletin import Bulletin, refused
+from darkfactory.flows.bulletin import Bulletin, refused, tell
 from darkfactory.flows.form_text import form_text
 from darkfactory.flows.forms import record_replies, suspend_with_form
+from darkfactory.flows.outages import is_outage, plainly
 from darkfactory.flows.stages import drive
 from darkfactory.ledger.leases import Lease, is_held
 from darkfactory.ledger.spending import usual_cost
+from darkfactory.ledger.tables import RunRow
 from darkfactory.tasks.actions import perform
+
+RETRY_SECONDS = 30
+_PAUSES = (0, 2, 8, 30)
+"""Between tries to put a flow run off, in seconds."""
 
 _REQUEST = Field(
     title="Request",
@@ -59,17 +69,39 @@ def deliver(
     submission = Submission(
         request, repos, base.strip() or None, spec if spec.strip() else None, urgency=urgency
     )
-    home = Home()
+    home, flow_run_id = Home(), UUID(current.id)
     with get_client(sync_client=True) as client:
-        flow_run = client.read_flow_run(UUID(current.id))
         try:
-            check_worker(home)
-            operator = load_operator()
-            home.connect(operator.gitlab)
-            run_id = _find_or_create(home, operator, submission, flow_run)
-        except (InputError, Failure) as error:
-            return refused(error)
-        return _Delivery(client, home, operator, run_id, flow_run.id).go_on()
+            return _deliver(client, home, submission, client.read_flow_run(flow_run_id))
+        except httpx.HTTPError as error:
+            if not is_outage(error):
+                raise
+            return _give_way(client, home, flow_run_id, f"Prefect could not be used: {plainly(error)}.")
+
+
+def _deliver(client: SyncPrefectClient, home: Home, submission: Submission, flow_run: FlowRun) -> State[Any]:
+    try:
+        check_worker(home)
+        operator = load_operator()
+        home.connect(operator.gitlab)
+        run_id = _find_or_create(home, operator, submission, flow_run)
+    except (InputError, Failure) as error:
+        return refused(error)
+    return _Delivery(client, home, operator, run_id, flow_run.id).go_on()
+
+
+def _give_way(client: SyncPrefectClient, home: Home, flow_run_id: UUID, problem: str) -> State[Any]:
+    """The sweep tries a run again. A request from the UI that is no run yet has only its flow run."""
+    tell(problem, logging.WARNING)
+    if home.ledger.rows(col(RunRow.flow_run_id) == str(flow_run_id)):
+        return Failed(name="Interrupted", message=f"{problem} No work is lost.")
+    for pause in _PAUSES:
+        time.sleep(pause)
+        with suppress(httpx.HTTPError):
+            later = flow_runs.awaiting_retry(time.time() + RETRY_SECONDS)
+            client.set_flow_run_state(flow_run_id, later)
+            raise Pause(state=later)
+    return Failed(name="Interrupted", message=f"{problem} Nothing was started. Retry this flow run.")
 
 
 def _find_or_create(home: Home, operator: Operator, submission: Submission, flow_run: FlowRun) -> str:
@@ -99,12 +131,13 @@ class _Delivery:
 
     def go_on(self) -> State[Any]:
         ledger, bulletin = self._home.ledger, self._bulletin
-        if successor := self._successor():
-            return Completed(name="Replaced", message=f"The run goes on in flow run {successor.id}.")
-        ledger.change(self._run_id, flow_run_id=str(self._flow_run_id))
+        # A form counts even if its flow run was replaced while it was open.
         problems = record_replies(self._client, self._home, self._run_id, self._flow_run_id)
         for problem in problems:
             bulletin.show(f"A form decided nothing: {problem}", logging.WARNING)
+        if successor := self._successor():
+            return Completed(name="Replaced", message=f"The run goes on in flow run {successor.id}.")
+        ledger.change(self._run_id, flow_run_id=str(self._flow_run_id))
         self._rename()
         host = Host(bulletin.show, bulletin.announce, perform)
         try:

@@ -73,8 +73,12 @@ def in_states(types: list[StateType], parents: list[UUID] | None = None) -> filt
 def parked(row: RunRow) -> State[Any]:
     """For a run that needs no person but cannot work now. It keeps its flow run, its link and its log."""
     if row.due_at is not None and row.due_at > time.time():
-        return _later("AwaitingRetry", "It is waiting to try again.", row.due_at)
+        return awaiting_retry(row.due_at)
     return _later("Queued", "It starts when another run makes room.", time.time() + QUEUED_SECONDS)
+
+
+def awaiting_retry(at: float) -> State[Any]:
+    return _later("AwaitingRetry", "It is waiting to try again.", at)
 
 
 def _later(name: str, message: str, at: float) -> State[Any]:

@@ -16,6 +16,7 @@ from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import NAMING, Asked, Decided
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.flows.bulletin import tell
+from darkfactory.ledger.backend import LedgerUnavailable
 
 _COMMENTS = {
     "revise": "To revise, say what should change.",
@@ -89,6 +90,8 @@ def record_replies(client: SyncPrefectClient, home: Home, run_id: str, flow_run_
         decision = _decision(stored.decoded_value)
         try:
             decide(home, run_id, decision)
+        except LedgerUnavailable:
+            raise  # the reply stays in Prefect, for whoever comes next
         except (InputError, Failure) as error:
             # A process may have died between recording the reply and deleting it.
             if not any(event.fact == decision for event in home.ledger.events(run_id)):

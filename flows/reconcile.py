@@ -81,7 +81,7 @@ def _look_at_everything(home: Home) -> Report:
     report.note(report.cleared, empty_caches, "The caches could not be cleared")
     report.note(report.problems, partial(export_backlog, home), "Receipts could not be exported")
     report.note(report.problems, visit_gitlab, "GitLab could not be visited")
-    report.note(report.repaired, partial(sweep, home), "The runs could not be swept")
+    report.note(report.repaired, partial(sweep, home, thorough=True), "The runs could not be swept")
     report.note(report.repaired, partial(close_zombies, home), "Flow runs could not be checked")
     bases: set[tuple[str, str]] = set()
     for row in reversed([row for row in home.ledger.untidied() if not row.ended]):

@@ -1,6 +1,5 @@
 """The reconciler's cheap part. It observes, cleans up and wakes, and decides nothing."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,6 +23,7 @@ from darkfactory.core.facts import Directed
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.flows import flow_runs
 from darkfactory.flows.forms import record_replies, shows_form
+from darkfactory.flows.outages import plainly
 from darkfactory.ledger.leases import is_held
 from darkfactory.ledger.tables import RunRow
 
@@ -36,25 +36,25 @@ class Problem(str):
     """A line about what could not be done."""
 
 
-def sweep(home: Home) -> list[str]:
-    """Returns what it did, and what it could not do."""
+def sweep(home: Home, *, thorough: bool = False) -> list[str]:
+    """Returns what it did, and what it could not do. A `thorough` one also retries what has just failed."""
     mind_ballast(home.path)
     full: list[str] = [Problem(problem)] if (problem := shortage(home.path)) else []
     if is_spent(home.path) and not home.shares_ledger:
         return full
     with home.ledger.database.lock("sweep"):
-        return [*full, *_sweep(home, home.ledger.untidied())]
+        return [*full, *_sweep(home, home.ledger.untidied(), thorough)]
 
 
-def _sweep(home: Home, rows: list[RunRow]) -> list[str]:
+def _sweep(home: Home, rows: list[RunRow], thorough: bool) -> list[str]:
     if not rows:
         return []
     with get_client(sync_client=True) as client:
         try:
-            work = _Sweep(client, home, _in_question(client, rows))
+            work = _Sweep(client, home, _in_question(client, rows), thorough)
         except Exception as error:  # whatever its client raises
             stalled = [line for row in rows for line in _miss_wake(home, row.id, error)]
-            return [Problem(f"Prefect could not be asked about the runs: {_plainly(error)}"), *stalled]
+            return [Problem(f"Prefect could not be asked about the runs: {plainly(error)}"), *stalled]
         return work.run()
 
 
@@ -63,7 +63,7 @@ def _miss_wake(home: Home, run_id: str, error: Exception) -> list[str]:
     with suppress(Exception):  # one sick run must not hold up the others
         if _is_due(row := home.ledger.row(run_id)) and not is_held(row) and not _lacks_room(home):
             count_wake(home, row)
-            return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, _plainly(error))]
+            return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, plainly(error))]
     return []
 
 
@@ -76,8 +76,8 @@ def _in_question(client: SyncPrefectClient, rows: list[RunRow]) -> list[RunRow]:
 
 
 class _Sweep:
-    def __init__(self, client: SyncPrefectClient, home: Home, rows: list[RunRow]) -> None:
-        self._client, self._home, self._rows = client, home, rows
+    def __init__(self, client: SyncPrefectClient, home: Home, rows: list[RunRow], thorough: bool) -> None:
+        self._client, self._home, self._rows, self._thorough = client, home, rows, thorough
         found = flow_runs.read(client, [UUID(row.flow_run_id) for row in rows if row.flow_run_id])
         self._flow_runs = {str(flow_run.id): flow_run for flow_run in found}
 
@@ -114,13 +114,14 @@ class _Sweep:
                 yield f"a form decided nothing: {problem}"
         notice_clear_way(home, home.ledger.snapshot(row.id))
         run, latest = home.ledger.snapshot(row.id), home.ledger.row(row.id)
-        if latest.epoch != row.epoch:
-            return  # a driver has come since the flow runs were read
+        if latest.epoch != row.epoch or is_held(latest):
+            return  # a driver has come, or renewed its lease, since this sweep began
         if run.outcome:
             if flow_run:
                 self._client.set_flow_run_name(flow_run.id, flow_runs.name_for(run))
                 flow_runs.retire(self._client, flow_run, flow_runs.ending(run.outcome))
-            if not run.uses_gitlab:  # those are left to the rounds
+            # GitLab's runs are left to the rounds. Tries back off, or a silent remote would slow every sweep.
+            if not run.uses_gitlab and (self._thorough or count_wake(home, latest)):
                 tidy(home, run)
             yield run.outcome
         elif run.asking:
@@ -161,11 +162,6 @@ def _cancelled_by_a_person(state: State[Any] | None) -> bool:
     if state is None or not (state.is_cancelling() or state.is_cancelled()):
         return False
     return not any(reason in (state.message or "") for reason in _NOT_A_PERSON)
-
-
-def _plainly(error: Exception) -> str:
-    """Without the query, which differs each time and would make one outage look like many."""
-    return re.sub(r"\?[^\s']*", "", str(error)).partition(" - ")[0] or type(error).__name__
 
 
 def _lacks_room(home: Home) -> bool:

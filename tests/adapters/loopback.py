@@ -17,7 +17,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body.encode())
 
-    do_GET = do_POST = do_CONNECT = answer
+    do_GET = do_POST = do_DELETE = do_CONNECT = answer
 
     def log_message(self, *_):
         pass

@@ -8,12 +8,30 @@ def occasions(ledger):
     return sorted(notice.occasion for notice in notices.due(ledger.database))
 
 
+def block_the_merge(ledger, name):
+    ledger.append(RUN, Asked(id=name, topic="landing", subject="abc", title="", text="", choices=("retry",)))
+
+
+def retry(ledger, name):
+    ledger.append(RUN, Decided(asking=name, choice="retry", by="reconcile", via="reconciler"))
+
+
+def test_a_blocked_merge_that_was_being_retried_when_its_notice_fell_due_is_told_the_next_time(ledger):
+    block_the_merge(ledger, "first")
+    retry(ledger, "first")
+    notices.address(ledger.database, *notices.due(ledger.database), ["told", "too-late"])
+    for notice in notices.due(ledger.database):
+        notices.move(ledger.database, notice, "sent" if notice.block == "told" else "overtaken")
+
+    block_the_merge(ledger, "second")
+
+    assert [(notice.block, notice.state) for notice in notices.due(ledger.database)] == [("too-late", "due")]
+
+
 def test_the_end_is_one_occasion_and_so_is_a_merge_that_stays_blocked(ledger):
     for name in ("first", "second"):
-        ledger.append(
-            RUN, Asked(id=name, topic="landing", subject="abc", title="", text="", choices=("retry",))
-        )
-        ledger.append(RUN, Decided(asking=name, choice="retry", by="reconcile", via="reconciler"))
+        block_the_merge(ledger, name)
+        retry(ledger, name)
     ledger.append(RUN, Directed(verb="cancel", by="Pat"))
     ledger.append(RUN, Tidied(outcome="done"))
 

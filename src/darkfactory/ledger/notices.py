@@ -11,7 +11,10 @@ from darkfactory.ledger.tables import NoticeRow
 
 
 def add(connection: Connection, run_id: str, occasion: str, block: str = "") -> None:
-    insert_new(connection, NoticeRow(run_id=run_id, occasion=occasion, block=block))
+    """An occasion that passed before anybody was told of it may come again."""
+    if not insert_new(connection, NoticeRow(run_id=run_id, occasion=occasion, block=block)):
+        untold = update(NoticeRow).filter_by(run_id=run_id, occasion=occasion, state="overtaken")
+        connection.execute(untold.values(state="due", due_at=0))
 
 
 def due(database: Database) -> list[NoticeRow]:
