@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from darkfactory.core import dossier
 from darkfactory.core.acceptance import proves_nothing_new, uat_objections
-from darkfactory.core.actions import Record, Step
+from darkfactory.core.actions import Land, Record, Step
 from darkfactory.core.facts import Asked, Choice, Failed, Topic
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, prose, section
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
@@ -186,6 +186,9 @@ def failure(run: Snapshot, step: Step, failed: Failed) -> Record:
     text = paragraphs(
         _verbatim(clip(failed.message, 8000)), f"{advice} No work is lost and no attempt is spent."
     )
+    if isinstance(step.action, Land):
+        doubt = f"It may already be on {run.source.branch}. Retry finds out; reject does not undo it."
+        text = paragraphs(text, prose(doubt))
     title = f"Stopped while {step.action.describe()[0].lower()}{step.action.describe()[1:]}"
     return _ask(run, "failure", step.slot, title, text, ("retry", "amend", "reject"))
 
