@@ -1,8 +1,9 @@
-"""Saving blocks from a command, on the team's server, on that of `up`, or on one started for the purpose."""
+"""Blocks for a command, on the team's server, on that of `up`, or on one started for the purpose."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.core.contract import Contract
 from darkfactory.deployments.station import DEFAULT_PORT, Beacon, Station
@@ -14,6 +15,11 @@ from darkfactory.deployments.up import await_server, bare_server
 class BlockStore:
     def __init__(self, station: Station) -> None:
         self._station = station
+
+    def operator(self) -> Operator:
+        from darkfactory.blocks.settings import load_operator
+
+        return load_operator()
 
     def holds(self, contract: type[Contract], name: str) -> bool:
         from darkfactory.blocks.settings import is_saved

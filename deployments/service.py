@@ -51,9 +51,10 @@ class _LoneKeeper(Keeper):
 
     def look_at_settings(self) -> None:
         """So that `run` can refuse at once, without the seconds that it takes to import Prefect."""
-        problem = None
+        problem, own, shaped = None, operator_from_environment(), True
         try:
             operator = load_operator()
+            shaped = (operator.policy, operator.sandbox) != (own.policy, own.sandbox)
             self._home.connect(operator.gitlab)
             schedule_intake(operator)
             if operator != self._sound:
@@ -65,7 +66,8 @@ class _LoneKeeper(Keeper):
         state = {
             "ready": True,
             "problem": problem,
-            "uses_blocks": self._sound != operator_from_environment(),
+            "uses_blocks": self._sound != own,
+            "blocks_shape_commands": shaped,
             "gitlab_url": gitlab.url if gitlab.token else None,
         }
         if (beacon := self._beacon.model_copy(update=state)) != self._beacon:

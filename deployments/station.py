@@ -39,6 +39,8 @@ class Beacon(Contract):
     pid: int
     ready: bool = False
     uses_blocks: bool = False
+    blocks_shape_commands: bool = False
+    """Whether one changes the policy or the sandbox. Only then must `check` start a server to read them."""
     gitlab_url: str | None = None
     """The GitLab for which it has a token."""
     problem: str | None = None

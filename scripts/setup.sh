@@ -19,7 +19,9 @@ system_install() {
         echo "There is no sudo. Have an administrator install $1, then run this again." >&2
         return 1
     elif has apt-get; then
-        $sudo apt-get update -qq && $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1" >/dev/null
+        # One broken source fails the update, though the others were read.
+        $sudo apt-get update -qq || true
+        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$1" >/dev/null
     elif has dnf; then
         $sudo dnf install -y -q "$1"
     elif has pacman; then
@@ -30,14 +32,16 @@ system_install() {
     fi
 }
 
+server_not_needed() {
+    if has apt-get && has systemctl; then
+        echo "The package starts a server that the tests do not use. To stop it: sudo systemctl disable --now $1"
+    fi
+}
+
 # Into .venv/tools, where the factory and its tests look. Takes NAME@VERSION.
 npm_install() {
     if grep -qs "\"version\": \"${1##*@}\"" ".venv/tools/node_modules/${1%@*}/package.json"; then return; fi
     has npm || if on_macos; then system_install node; else system_install npm; fi
-    if ! node -e 'process.exit(+(parseInt(process.versions.node) < 20))'; then
-        echo "$1 needs Node.js 20.11 or later, and this is $(node --version). Install a newer one." >&2
-        exit 1
-    fi
     echo "Installing $1 into .venv/tools."
     npm install --loglevel error --prefix .venv/tools --save-exact --ignore-scripts --no-audit --no-fund "$1" >/dev/null
 }
@@ -57,7 +61,7 @@ find_python() {
 wanted="$(pwd) $(cat pyproject.toml requirements.txt | cksum)"
 if [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
     find_python
-    "$python" -c 'import ensurepip' 2>/dev/null || system_install python3-venv
+    "$python" -c 'import ensurepip' 2>/dev/null || system_install "$python-venv"
     echo "Installing Python packages into .venv."
     "$python" -m venv --clear .venv
     .venv/bin/pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
@@ -87,8 +91,10 @@ fi
 if [ "${1:-}" = test ] && ! has initdb && ! ls /usr/lib/postgresql/*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb \
     /usr/local/opt/postgresql*/bin/initdb 2>/dev/null | grep -q .; then
     if has dnf; then system_install postgresql-server; else system_install postgresql; fi
+    server_not_needed postgresql
 fi
 
 if [ "${1:-}" = test ] && ! has redis-server; then
     if has apt-get; then system_install redis-server; else system_install redis; fi
+    server_not_needed redis-server
 fi

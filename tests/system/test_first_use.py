@@ -13,7 +13,7 @@ from tests.support.cast import QUESTION, call, role_of
 from tests.support.factory import COMMAND
 from tests.support.manual import commands_in
 from tests.support.model_server import API_KEY
-from tests.support.repos import git
+from tests.support.repos import git, write
 from tests.support.terminal import in_a_terminal
 from tests.support.waiting import alive, eventually, kill
 
@@ -145,6 +145,8 @@ def test_blocks_that_are_saved_while_up_runs_hide_their_secrets_and_reach_a_run(
     """On the factory that the quick start left running."""
     job, nowhere, secret = factory.job(), f"{factory.server.url}/nowhere", "correct-horse"
     registry = f"https://ci:{secret}@127.0.0.1:1/simple"
+    tool = factory.folder / "toolchain/marker"
+    write(factory.folder, {"toolchain/marker": "", "tried.toml": f'checks = ["test -e {tool}"]'})
     aws = [("repositories:", job.repo), ("url:", nowhere), ("branch [uat]:", ""), ("gitlab_environment", "-")]
     aws += [("role_arn:", "uat"), ("external_id:", ""), ("profile:", ""), ("region:", "eu-west-1")]
     aws += [("cluster:", "uat"), ("service:", "shop"), ("image_tag [", "")]
@@ -153,7 +155,7 @@ def test_blocks_that_are_saved_while_up_runs_hide_their_secrets_and_reach_a_run(
 
     with (
         factory.block("gitlab", url=nowhere, token="old", merge_token="old"),
-        factory.block("sandbox", registries=registry),
+        factory.block("sandbox", registries=registry, toolchains=[str(tool.parent)]),
         factory.block("local-environment", repositories=[str(job.repo)]),
         factory.block("pipeline-environment", repositories=["acme"], url=nowhere, passwords={"a": secret}),
     ):
@@ -176,5 +178,7 @@ def test_blocks_that_are_saved_while_up_runs_hide_their_secrets_and_reach_a_run(
         assert (saved["gitlab"]["token"], saved["gitlab"]["merge_token"]) == (secret, None)
         assert saved["aws-environment"]["passwords"] == {"admin": secret}
         assert saved["sandbox"]["registries"] == registry
+        checked = factory.cli("check", "--repo", job.repo, "--config", "tried.toml")
+        assert checked.returncode == 0, checked
         job.start().asking("failure")
     assert "aws/uat and local/default both list" in job.run.asking.text

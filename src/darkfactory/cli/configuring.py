@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from darkfactory.actions.settings import Home, operator_from_environment
+from darkfactory.actions.settings import Home, Operator, operator_from_environment
 from darkfactory.adapters.forge.location import locate
 from darkfactory.adapters.git.working_copy import working_files
 from darkfactory.cli.inputs import read_bytes
 from darkfactory.cli.terminal import AsJson, interactive, print_json, say
 from darkfactory.core.config import CONFIG_FILE, Config, read_config
-from darkfactory.core.errors import InputError
+from darkfactory.core.errors import Failure, InputError
 
 if TYPE_CHECKING:
     from darkfactory.actions.dry_run import Tried
@@ -93,14 +93,32 @@ def check(
         if not as_json:
             say(_described(step))
 
-    dry_run(Home(), operator_from_environment(), root, chosen, report)
+    home = Home()
+    operator, doubts = _settings_of_a_run(home)
+    dry_run(home, operator, root, chosen, report)
     failed = sum(not step.ok for step in steps)
-    notes = _notes(chosen, steps)
+    notes = [*doubts, *_notes(chosen, steps)]
     if as_json:
         print_json({"ok": not failed, "steps": list(map(asdict, steps)), "notes": notes})
     else:
         say("\n".join([*notes, f"{failed} of {len(steps)} steps failed." if failed else "Nothing failed."]))
     raise typer.Exit(1 if failed else 0)
+
+
+def _settings_of_a_run(home: Home) -> tuple[Operator, list[str]]:
+    """And a note, if they may not be."""
+    from darkfactory.deployments.block_store import open_block_store
+    from darkfactory.deployments.station import Station
+
+    own, station = operator_from_environment(), Station(home)
+    last = station.last_beacon()
+    try:
+        if not (station.team or station.running() or (last and last.blocks_shape_commands)):
+            return own, []
+        with open_block_store(station) as store:
+            return store.operator(), []
+    except (InputError, Failure) as error:
+        return own, [f"This shell's settings were used, since the blocks could not be read: {error}"]
 
 
 def _working_copy(repo: str) -> Path:

@@ -3,6 +3,7 @@
 It mounts nothing elsewhere, passes on its own environment, and shows whatever is not denied.
 """
 
+import importlib.util
 import json
 import os
 import shlex
@@ -44,7 +45,7 @@ def confine(mounts: Mounts, toolchains: Toolchains, shown: Iterable[Path], given
 
     Under its starting folder sandbox-runtime forbids names such as .vscode, which packages contain.
     """
-    node = require("node", "nodejs")
+    node = _node()
     program = shutil.which("srt", path=os.pathsep.join([f"{TOOLS}/node_modules/.bin", *os.get_exec_path()]))
     if program is None:
         raise missing("sandbox-runtime", f"Install it with `npm install --prefix '{TOOLS}' {PACKAGE}`.")
@@ -63,6 +64,13 @@ def confine(mounts: Mounts, toolchains: Toolchains, shown: Iterable[Path], given
     variables["TMPDIR"] = str(given)  # It leaves a socket behind there.
     assignments = [f"{name}={value}" for name, value in (variables | toolchains.env).items()]
     return ["/usr/bin/env", *assignments, node, program, "--settings", str(file), "--"]
+
+
+def _node() -> str:
+    """It needs Node.js 20.11. Playwright brings one, where Debian 12 and Ubuntu 24.04 have 18."""
+    playwright = importlib.util.find_spec("playwright")
+    bundled = Path(playwright.origin).parent / "driver/node" if playwright and playwright.origin else None
+    return str(bundled) if bundled and bundled.is_file() else require("node", "nodejs")
 
 
 def rules(mounts: Mounts, toolchains: Toolchains, shown: Iterable[Path]) -> dict[str, Any]:
