@@ -173,3 +173,14 @@ def test_a_script_that_lost_its_way_is_repaired_but_not_weakened(world, cast):
     assert "image/png" in repr(cast.requests["tester"][2]) and "must keep each" in told(cast, "tester")
     assert len(cast.requests["coder"]) == 1
     assert world.home.evidence.path(world.run.acceptance.played["greeted"].trace).is_file()
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_the_tester_of_a_served_application_runs_commands_only_if_the_repository_says_so(
+    world, cast, allowed
+):
+    steps = [{"do": "request", "path": "/"}, {"do": "expect_status", "status": 200}]
+    cast.will("tester", expects("Hello"), [call("submit_script", steps=steps)])
+    begin(world, PROGRAM | {"darkfactory.toml": SERVED + "commands = true\n" * allowed}).until("merge")
+
+    assert world.run.scripts["greeted"].script.steps[0].do == ("run" if allowed else "request")

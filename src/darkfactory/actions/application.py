@@ -54,7 +54,8 @@ def running(workspace: Workspace, commit: str, origins: tuple[str, ...] = ()) ->
             parts.start()
         except Broken as broken:
             raise Broken(masker.masked(broken.check)) from None
-        command = partial(_command, sandbox, masker, project.policy.startup_seconds)
+        may_run = uat.commands or not uat.start
+        command = partial(_command, sandbox, masker, project.policy.startup_seconds) if may_run else None
         others = tuple(url for name, url in parts.urls.items() if name != _MAIN)
         yield Application(
             parts.urls.get(_MAIN), lambda: masker.mask(parts.log()), passwords, (*others, *origins), command

@@ -6,6 +6,7 @@ from darkfactory.agents.loop import Job
 from darkfactory.agents.reading import CommitTree, reading_tools
 from darkfactory.agents.tools import Tool, refuse_if
 from darkfactory.core.actions import MakePlan, WriteScenarios
+from darkfactory.core.config import Uat
 from darkfactory.core.facts import Planned, ScenariosWritten
 from darkfactory.core.markup import paragraphs
 from darkfactory.core.results import Plan, Scenarios
@@ -74,7 +75,7 @@ def write_scenarios(context: Context, action: WriteScenarios) -> ScenariosWritte
         assert uat
         return brief(
             spec=run.spec.markdown_without(OPEN_ITEMS),
-            application="" if uat.start else "It has no pages: the tester runs its commands.",
+            application=_means(uat),
             accounts_that_exist=", ".join(uat.actors),
             scenarios_that_stand="\n\n".join(map(str, run.scenarios.values())),
             criteria_to_cover=", ".join(action.criteria),
@@ -87,3 +88,9 @@ def write_scenarios(context: Context, action: WriteScenarios) -> ScenariosWritte
     tool = Tool("submit_scenarios", "Hands in the scenarios.", Scenarios, submit, final=True)
     job = Job("scenario_writer", opening, [tool])
     return ScenariosWritten(written=context.consult(job, Scenarios, f"v{len(run.approved)}"))
+
+
+def _means(uat: Uat) -> str:
+    if not uat.start:
+        return "It has no pages: the tester runs its commands."
+    return "" if uat.commands else "The tester has its pages and HTTP, and cannot run commands."

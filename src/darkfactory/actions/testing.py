@@ -174,7 +174,7 @@ class _Bench:
             accounts = ", ".join(application.passwords) or "none"
             raise Refused(f"There is no {{{{password.{min(unknown)}}}}}. The accounts are: {accounts}.")
         if application.command is None and any(step.do == "run" for step in steps):
-            raise Refused("No command can be run in this environment. Use its pages or requests.")
+            raise Refused("No command can be run beside this application. Use its pages or requests.")
 
 
 def _seen(played: Played) -> str:

@@ -28,8 +28,9 @@ CONFIG_FILE = "darkfactory.toml"
 MAX_CONFIG_BYTES = 100_000
 _KEYS = (
     "It takes the lists setup, build, checks, reports and docs, and create_guide, and below them the tables "
-    "[env], [services.NAME] (kind, user, database; or start, ready), [uat] (seed, start, health, actors) and "
-    "[uat.processes.NAME] (start, health). A check is a command or { run, folder, timeout, report, paths }."
+    "[env], [services.NAME] (kind, user, database; or start, ready), "
+    "[uat] (seed, start, health, actors, commands) and [uat.processes.NAME] (start, health). "
+    "A check is a command or { run, folder, timeout, report, paths }."
 )
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]*$")]
@@ -188,6 +189,8 @@ class Uat(Contract):
     """A path that answers below 400 once it is up."""
     actors: Annotated[tuple[Name, ...], BeforeValidator(_a_list)] = ()
     """Accounts that `seed` creates, each with the password in $UAT_PASSWORD_<NAME>."""
+    commands: bool = False
+    """Lets the tester run commands beside a served application, where the code is. Without `start` it may."""
     processes: dict[Name, Process] = Field(default_factory=dict)
     """Further parts of the application, such as an API or a worker, started in order before `start`."""
 
