@@ -85,6 +85,7 @@ def test_the_proxy_never_leads_to_this_machine(sandbox, server, allowed, form):
     assert answer.startswith("HTTP/1.1 403")
     assert "own machine" in answer
     assert (proxy.used, proxy.refused, server.requests) == (set(), {"localhost"}, [])
+    assert [problem.rpartition(" ")[2] for problem in proxy.problems] == ["registries"]
 
 
 def test_the_operators_hosts_join_the_list_and_the_way_out_closes(sandbox, server):

@@ -14,7 +14,7 @@ from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Broken, Project, Workspace, check_from
 from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.reads import ReadWatch
-from darkfactory.adapters.sandbox import Proxy, Sandbox, toolchain_fingerprint
+from darkfactory.adapters.sandbox import Sandbox, toolchain_fingerprint
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.contract import Contract, digest
 from darkfactory.core.errors import Failure
@@ -121,14 +121,9 @@ def run_setup(
         for command in commands:
             workspace.project.begin("setup", command)
             if not (outcome := sandbox.run(command, timeout=timeout, env=proxy.env)).ok:
-                raise SetupBroken(check_from(command, outcome, _refusals(proxy)))
+                problems = "\n".join(f"[{problem}]" for problem in proxy.problems)
+                raise SetupBroken(check_from(command, outcome, problems))
         workspace.hosts = tuple(sorted(proxy.used))
-
-
-def _refusals(proxy: Proxy) -> str:
-    hosts = ", ".join(sorted(proxy.refused))
-    refused = [f"not allowed to reach {hosts}: the operator can add to registry_hosts"] if hosts else []
-    return "\n".join(f"[{problem}]" for problem in [*refused, *proxy.problems])
 
 
 def _set_up(workspace: Workspace, allowed: Collection[str] | None) -> None:

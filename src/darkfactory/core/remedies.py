@@ -50,7 +50,7 @@ def remedy(phase: Phase, check: Check) -> str:
     if "its timeout limit" in check.output:
         return "It ran out of time. See that it ends by itself, or raise its `timeout` or `command_seconds`."
     if "not allowed to reach" in check.output:
-        return "Add that host to the sandbox's `registry_hosts`, if you trust it."
+        return "Setup may not reach this machine. If that is a mirror, add it to the sandbox's `registries`."
     signs = [advice for sign, advice in _SIGNS.items() if re.search(sign, check.output)]
     if signs and phase not in ("setup", "page"):
         return signs[0]

@@ -70,6 +70,7 @@ class Proxy:
         """The variables that make package managers use the proxy."""
         self.used: set[str] = set()
         self.refused: set[str] = set()
+        self._nearby: set[str] = set()
         self._allowed = None if allowed is None else set(map(canonical, allowed))
         self._permits = permits
         self._private = private
@@ -77,8 +78,15 @@ class Proxy:
 
     @property
     def problems(self) -> list[str]:
-        """What went wrong with private registries, each with its fix."""
-        return sorted(self._private.problems) if self._private else []
+        """What was refused, and what went wrong with private registries, each with its fix."""
+        fixes = {
+            "the operator can add to registry_hosts": self.refused - self._nearby,
+            "a mirror on the factory's own machine must be in the sandbox's registries": self._nearby,
+        }
+        refusals = [
+            f"not allowed to reach {', '.join(sorted(hosts))}: {fix}" for fix, hosts in fixes.items() if hosts
+        ]
+        return [*refusals, *sorted(self._private.problems if self._private else ())]
 
     @contextmanager
     def serving(self, listener: socket.socket) -> Iterator[int]:
@@ -126,6 +134,7 @@ class Proxy:
         except OSError as error:
             raise Refusal(HTTPStatus.BAD_GATEWAY, f"{host} could not be found: {error}") from error
         if not named and not all(self._permits(ip_address(address)) for address in found):
+            self._nearby.add(host)
             raise self._refuse(host, "is on the factory's own machine or its local link")
         for address in found:
             with suppress(OSError):
