@@ -1,5 +1,7 @@
 """Crashes around each effect on git, and other people's pushes to the run's refs."""
 
+import pytest
+
 from darkfactory.actions.housekeeping import tidy
 from darkfactory.core.facts import Adopted, Reviewed
 from tests.support.cast import plan, ready, review, submit, task
@@ -112,3 +114,20 @@ def test_a_server_gets_branches_for_the_run_and_loses_them_after_the_merge(world
 
     tidy(world.home, world.finish())
     assert git(world.repo, "rev-parse", "main") == head and not published(world.repo)
+
+
+@pytest.mark.parametrize("landed", [True, False])
+def test_a_run_that_is_rejected_while_its_merge_is_in_doubt_ends_as_the_base_branch_says(world, landed):
+    head = begin(world).until("merge").subject
+    world.decide("approve")
+    away = world.repo.with_name("away")
+    when(world, "Merging into the base", lambda: world.repo.rename(away))
+    world.until("failure")
+    away.rename(world.repo)
+    if landed:
+        git(world.repo, "merge", "--ff-only", head)
+    world.decide("reject")
+
+    tidy(world.home, world.run)
+    assert world.run.outcome == ("merged" if landed else "rejected")
+    assert world.home.ledger.row(world.id).tidied

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.exporting import awaits_export
+from darkfactory.actions.listening import merged_in_gitlab
 from darkfactory.actions.people import decide
 from darkfactory.actions.posting import sign_off
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.tree import remove
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import Decided, Tidied
+from darkfactory.core.facts import Decided, Landing, Tidied
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.ledger.promotions import promotions
 
@@ -31,6 +32,9 @@ def tidy(home: Home, run: Snapshot) -> None:
     remove(home.work(run.id))
     tidied = Tidied(outcome="done")
     try:
+        if run.landing_begun and (landing := _late_landing(home, run)):
+            home.ledger.append(run.id, landing)
+            run = home.ledger.snapshot(run.id)
         _withdraw_merged(home, run)
         _end_review_apps(home, run)
         sign_off(home, run)
@@ -43,6 +47,16 @@ def tidy(home: Home, run: Snapshot) -> None:
         home.ledger.append(run.id, tidied)
     home.ledger.change(run.id, tidied=True)
     home.ledger.forget(run.id)
+
+
+def _late_landing(home: Home, run: Snapshot) -> Landing | None:
+    """A person ended the run while the answer to its merge was missing. The base branch knows the truth."""
+    catch_up(home, run)
+    if run.final_request:
+        return merged_in_gitlab(home, run, run.final_request.iid)
+    forge = home.forge(run.source.repo)
+    landed = forge.clone.contains(forge.fetch(run.source.branch), run.head)
+    return Landing(outcome="landed", detail=run.head) if landed else None
 
 
 def _withdraw_merged(home: Home, run: Snapshot) -> None:

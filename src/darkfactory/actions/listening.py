@@ -48,6 +48,13 @@ def _observe_final_request(home: Home, run: Snapshot, iid: int) -> None:
         _record(home, run, FINAL_IN_DOUBT)
 
 
+def merged_in_gitlab(home: Home, run: Snapshot, iid: int) -> Landing | None:
+    forge = home.gitlab_forge(run.source.repo)
+    request = unless_deleted(lambda: forge.merge_requests.get(iid))
+    merged = request and request.state == "merged" and request.target_branch == run.source.branch
+    return _landing(forge, run, request) if request and merged else None
+
+
 def _close(home: Home, run: Snapshot, by: str, what: str) -> None:
     assert run.final_request
     with suppress(InputError):
