@@ -2,6 +2,7 @@ import pytest
 
 from darkfactory.core.errors import InputError
 from tests.support.cast import last_heard, review, submit, text_in
+from tests.support.meddling import lose_the_result_of
 from tests.support.world import SERVED
 
 
@@ -27,6 +28,19 @@ def test_with_a_merge_token_the_form_merges(world):
     run = world.host(squash_option="always").start().finish()
     assert run.landing.verified and world.final.state == "merged"
     assert run.landing.detail == world.project.branches()["main"]
+
+
+def test_a_merge_whose_result_was_lost_outlasts_a_rejection(world):
+    world.connect(merge_token=world.lead.token)
+    world.host(squash_option="always").start().until("merge")
+    world.decide("approve")
+    lose_the_result_of(world, "Merging into the base")
+    world.connect(token="revoked")
+    world.until("failure")
+    world.decide("reject")
+    world.connect()
+
+    assert world.look().outcome == "merged" and world.run.landing.verified
 
 
 def test_a_merge_token_without_the_right_says_so(world):

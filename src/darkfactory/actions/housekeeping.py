@@ -32,7 +32,7 @@ def tidy(home: Home, run: Snapshot) -> None:
     remove(home.work(run.id))
     tidied = Tidied(outcome="done")
     try:
-        if run.landing_begun and (landing := _late_landing(home, run)):
+        if landing := _late_landing(home, run):
             home.ledger.append(run.id, landing)
             run = home.ledger.snapshot(run.id)
         _withdraw_merged(home, run)
@@ -50,7 +50,9 @@ def tidy(home: Home, run: Snapshot) -> None:
 
 
 def _late_landing(home: Home, run: Snapshot) -> Landing | None:
-    """A person ended the run while the answer to its merge was missing. The base branch knows the truth."""
+    """A person may have ended the run before its merge was known. The base branch has the truth."""
+    if run.outcome == "merged" or not (run.merge_approved or run.final_request):
+        return None
     catch_up(home, run)
     if run.final_request:
         return merged_in_gitlab(home, run, run.final_request.iid)
