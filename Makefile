@@ -9,7 +9,7 @@ demo: setup
 
 test: lint
 	@sh scripts/setup.sh test
-	$(BIN)/pytest -q -n 3 --dist loadscope
+	$(BIN)/pytest -q -n 3 --dist loadscope --no-loadscope-reorder
 
 defects: setup
 	$(BIN)/pytest -v -s tests/defects/campaign.py

@@ -18,3 +18,8 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The modules that start a server go first, or the last of them would run alone at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("system", "team", "crashes"))

@@ -47,19 +47,21 @@ def environment(tmp_path_factory):
     return folder
 
 
-def from_a_wheel(source, folder):
-    uv("build", "--python", sys.executable, "--out-dir", folder, source)
-    return next(folder.glob("*.whl"))
-
-
-def from_git(source, _):
-    return f"git+{source.as_uri()}"
-
-
-@pytest.mark.parametrize("package", [from_a_wheel, from_git])
-def test_the_demo_passes_outside_the_checkout(package, source, environment, tmp_path):
+def install(package, source, environment):
+    """Returns what it put there."""
     pinned = ("--constraint", source / "requirements.txt", "--reinstall-package", "prefect-darkfactory")
-    uv("pip", "install", "--python", environment, *pinned, package(source, tmp_path))
+    uv("pip", "install", "--python", environment, *pinned, package)
+    [folder] = environment.glob("lib/*/site-packages/darkfactory")
+    files = [environment / "bin" / "darkfactory", *folder.rglob("*")]
+    return {path: path.read_bytes() for path in files if path.is_file()}
+
+
+def test_the_demo_passes_outside_the_checkout_from_a_wheel_which_a_git_install_equals(
+    source, environment, tmp_path
+):
+    uv("build", "--python", sys.executable, "--out-dir", tmp_path, source)
+    from_git = install(f"git+{source.as_uri()}", source, environment)
+    assert install(next(tmp_path.glob("*.whl")), source, environment) == from_git
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     env["DARKFACTORY_HOME"] = str(tmp_path / "home")
 

@@ -128,7 +128,7 @@ def test_work_goes_on_after_prefect_refuses_a_stage_and_an_artifact(factory):
     change_database(factory, "DROP TRIGGER no_stage")
 
     job.asking("spec")
-    job.logs("Prefect did not take the spec as an artifact")
+    job.logs("The artifacts could not be brought up to date")
     change_database(factory, "DROP TRIGGER no_artifact")
     assert job.facts(Failed) == []
     factory.forget_output()

@@ -10,9 +10,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING, Self
 
-import psutil
+if TYPE_CHECKING:
+    import psutil
 from platformdirs import user_data_path
 
 from darkfactory.adapters.git.tree import remove
@@ -89,8 +90,10 @@ def _tag(folder: Path) -> str:
     return f"--darkfactory={folder.name}"
 
 
-def _users_of(folder: Path) -> Iterator[psutil.Process]:
+def _users_of(folder: Path) -> Iterator["psutil.Process"]:
     """Those that were started for it. A person's shell that has only gone there is none of them."""
+    import psutil  # slow to import, and every command loads this module
+
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             variables = process.environ()
@@ -102,7 +105,9 @@ def _users_of(folder: Path) -> Iterator[psutil.Process]:
                 yield from (process, *process.children(recursive=True))
 
 
-def _end(processes: list[psutil.Process]) -> int:
+def _end(processes: list["psutil.Process"]) -> int:
+    import psutil
+
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
