@@ -11,9 +11,9 @@ from prefect.client.schemas.actions import ArtifactUpdate
 from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.states import Cancelled, Completed, Crashed, Scheduled
 
-from darkfactory.core.facts import GITLAB
 from darkfactory.core.markup import clip, printable
 from darkfactory.core.snapshot import Snapshot
+from darkfactory.core.sources import GITLAB
 from darkfactory.ledger.tables import RunRow
 
 RUN_LABEL = "darkfactory.run"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from darkfactory.core.facts import Check
+from darkfactory.core.checks import Check
 from darkfactory.core.remedies import remedy
 from tests.support.repos import contents, git, make_repo, write
 

@@ -6,6 +6,7 @@ import pytest
 
 from darkfactory.core import facts as f
 from darkfactory.core.audit import Auditor, audit
+from darkfactory.core.checks import Check, Fault
 from darkfactory.core.policy import Policy
 from darkfactory.core.results import Plan, Task
 from darkfactory.core.script import Played
@@ -67,8 +68,8 @@ REVIEWED = the(f.Reviewed, head="t2-0", role="security_reviewer")
 MERGED, SCRIPTED = the(f.Published, head="t2-0", integrated=True), the(f.Scripted)
 PLANNING, MERGING = (next(e for e in SOUND if e.slot == result.slot) for result in (PLANNED, MERGED))
 OPEN = DRAFT.model_copy(update={"spec": DRAFT.spec.model_copy(update={"open_items": ("Which?",)})})
-FAULTY = changed(GATED, faults=(f.Fault(text="No", for_person=True),))
-LATE_FAILURE = f.CheckedAll(head="t2-0", faults=[f.Fault(text="No")], checks=())
+FAULTY = changed(GATED, faults=(Fault(text="No", for_person=True),))
+LATE_FAILURE = f.CheckedAll(head="t2-0", faults=[Fault(text="No")], checks=())
 AGAIN = f.Started(key="again", doing="")
 
 BREACHES = [
@@ -95,7 +96,7 @@ BREACHES = [
     (8, "from: gate", without(GATED)),
     (8, "from: security", without(REVIEWED)),
     (8, "from: security", changed(REVIEWED, head="t1-1")),
-    (8, "never finished", changed(GATED, checks=(f.Check(command="a", verdict="passed", exit_code=None),))),
+    (8, "never finished", changed(GATED, checks=(Check(command="a", verdict="passed", exit_code=None),))),
     (8, "checks have not run", changed(GATED, skipped=("sh check.sh",))),
     (9, "No person asked", after(SCRIPTED, f.Opened(task=EXTRA, kind="revision"))),
     (9, "second plan", acted(PLANNED, PLANNED.fact)),

@@ -7,7 +7,7 @@ import pytest
 from darkfactory.actions.settings import operator_from_environment
 from darkfactory.adapters.environments.settings import address_from, chosen_for
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Source
+from darkfactory.core.sources import Source
 from tests.environments.visitor import environments
 
 PIPELINE = {"kind": "pipeline", "repositories": ["acme"], "url": "https://uat.example.com"}

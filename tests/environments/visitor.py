@@ -12,8 +12,10 @@ from darkfactory.adapters.environments.settings import EnvironmentSettings
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.actions import Replay, Step
 from darkfactory.core.config import Config
-from darkfactory.core.facts import GITLAB, Draft, Requested, Source
+from darkfactory.core.drafts import Draft
+from darkfactory.core.facts import Requested
 from darkfactory.core.policy import Policy
+from darkfactory.core.sources import GITLAB, Source
 from darkfactory.ledger.leases import acquire
 from tests.support.waiting import eventually
 

@@ -7,8 +7,8 @@ from darkfactory.actions.intake import Submission, prepare
 from darkfactory.actions.labelled import pick_up_issues
 from darkfactory.actions.rounds import Rounds
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import GITLAB, Issue
 from darkfactory.core.policy import GitLabPolicy
+from darkfactory.core.sources import GITLAB, Issue
 
 WATCH = GitLabPolicy(watch=("/acme/",))
 

@@ -15,7 +15,7 @@ from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.merge_requests import Route
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import GITLAB
+from darkfactory.core.sources import GITLAB
 from tests.support.repos import git, make_repo, write
 from tests.support.world import FILES
 

@@ -9,8 +9,8 @@ from darkfactory.adapters.gitlab.discovery import projects_at
 from darkfactory.adapters.gitlab.merge_requests import Route
 from darkfactory.adapters.gitlab.pipelines import STATUS_NAME
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import GITLAB
 from darkfactory.core.policy import GitLabPolicy
+from darkfactory.core.sources import GITLAB
 from tests.support.gitlab import Job, Lag
 from tests.support.hosted import CI
 

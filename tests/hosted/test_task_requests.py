@@ -1,8 +1,9 @@
 import pytest
 
-from darkfactory.core.facts import Failed, MergeRequest, Published
+from darkfactory.core.facts import Failed, Published
 from darkfactory.core.fold_tasks import add_task, publish
 from darkfactory.core.results import Task
+from darkfactory.core.sources import MergeRequest
 from tests.support.cast import call, last_heard, plan, review, submit, task, text_in
 from tests.support.hosted import CI
 

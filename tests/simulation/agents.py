@@ -2,8 +2,9 @@
 
 from darkfactory.core import facts
 from darkfactory.core.acceptance import uat_objections
+from darkfactory.core.checks import Check, Fault
 from darkfactory.core.config import Config, Uat
-from darkfactory.core.facts import Check, Draft, Fault
+from darkfactory.core.drafts import Draft
 from darkfactory.core.results import (
     Finding,
     Plan,

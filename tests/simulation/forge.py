@@ -2,7 +2,7 @@
 
 from darkfactory.core import facts
 from darkfactory.core.contract import digest
-from darkfactory.core.facts import MergeRequest
+from darkfactory.core.sources import MergeRequest
 
 REQUEST = MergeRequest(iid=1, url="request")
 

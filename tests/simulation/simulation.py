@@ -15,9 +15,10 @@ from darkfactory.core.actions import Land, Record, Step
 from darkfactory.core.audit import Auditor, Violation
 from darkfactory.core.decisions import check_decision, check_direction
 from darkfactory.core.errors import InputError, Interrupted
-from darkfactory.core.facts import GITLAB, NAMING, Decided, Directed, Failed, Requested, Source, Started
+from darkfactory.core.facts import NAMING, Decided, Directed, Failed, Requested, Started
 from darkfactory.core.policy import GitLabPolicy, Policy
 from darkfactory.core.reducer import is_landing, next_actions
+from darkfactory.core.sources import GITLAB, Source
 from darkfactory.core.verdicts import attempts_spent
 from tests.simulation.agents import Agents
 from tests.simulation.forge import Forge

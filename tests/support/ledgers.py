@@ -3,7 +3,8 @@
 from sqlmodel import select
 
 from darkfactory.core.audit import audit
-from darkfactory.core.facts import Requested, Source
+from darkfactory.core.facts import Requested
+from darkfactory.core.sources import Source
 from darkfactory.ledger.runs import Ledger
 from darkfactory.ledger.tables import CallRow
 

@@ -1,7 +1,9 @@
 """A whole run's record from the real reducer, with canned results and no I/O."""
 
 from darkfactory.core import actions, facts
+from darkfactory.core.checks import Check
 from darkfactory.core.config import Config
+from darkfactory.core.drafts import Draft
 from darkfactory.core.facts import Event
 from darkfactory.core.fold import fold
 from darkfactory.core.policy import Policy
@@ -11,7 +13,7 @@ from tests.support.cast import task
 from tests.support.ledgers import REQUESTED, RUN
 
 CONFIG = Config.model_validate({"checks": ["sh check.sh"], "uat": {"start": "serve"}})
-DRAFT = facts.Draft(spec=spec_with(), source=REQUESTED.sources[0], config=CONFIG, config_origin="option")
+DRAFT = Draft(spec=spec_with(), source=REQUESTED.sources[0], config=CONFIG, config_origin="option")
 PROSE = "Words that belong in no receipt."
 _SCENARIO = {"key": "archived", "criteria": ["AC-1", "AC-2"], "kind": "regression"}
 _SCRIPT = {"steps": [{"do": "goto", "path": "/"}, {"do": "expect_text", "text": PROSE}]}
@@ -32,7 +34,7 @@ def _result(run, action):
             head = None if action.task == "docs" else f"{action.task}-{action.submission}"
             return facts.Coded(task=action.task, heard=(), work={"summary": PROSE}, head=head)
         case actions.Gate():
-            check = facts.Check(command=PROSE, verdict="passed", output=PROSE)
+            check = Check(command=PROSE, verdict="passed", output=PROSE)
             found = {"faults": (), "checks": [check], "weakened": (), "protected": {}, "protected_diff": ""}
             return facts.Gated(**vars(action), **found, product=f"tree-{action.head}", size="")
         case actions.Judge():

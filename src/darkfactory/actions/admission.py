@@ -10,8 +10,10 @@ from darkfactory.actions.repositories import line_count, open_source
 from darkfactory.actions.settings import Home
 from darkfactory.core import readiness
 from darkfactory.core.actions import Admit, StartLinked
+from darkfactory.core.drafts import Draft
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import Admitted, Draft, Linked, Requested, Source
+from darkfactory.core.facts import Admitted, Linked, Requested
+from darkfactory.core.sources import Source
 
 
 def admit(context: Context, _: Admit) -> Admitted:

@@ -8,8 +8,9 @@ from darkfactory.actions.context import Context
 from darkfactory.actions.installing import toolchain
 from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.core.actions import RunBaseline
+from darkfactory.core.checks import Check
 from darkfactory.core.contract import digest
-from darkfactory.core.facts import Baselined, Check
+from darkfactory.core.facts import Baselined
 
 
 def baseline_key(context: Context) -> str:

@@ -14,7 +14,7 @@ from darkfactory.adapters.sandbox import Sandbox
 from darkfactory.adapters.unittest_summary import count_in_summary
 from darkfactory.agents.editing import WorkTree
 from darkfactory.agents.tools import Refused
-from darkfactory.core.facts import Check
+from darkfactory.core.checks import Check
 
 PYTEST_REPORT = ".darkfactory-report.xml"
 _STOPPED_EARLY = re.compile(r"^!+ (stopping after|Interrupted|xdist\.|.*Exit:)", re.MULTILINE)

@@ -21,9 +21,9 @@ from darkfactory.adapters.environments.settings import (
 from darkfactory.adapters.gitlab.deployments import Deployments, History
 from darkfactory.adapters.gitlab.pace import stoppable
 from darkfactory.core.actions import Replay
+from darkfactory.core.checks import Check
 from darkfactory.core.config import variable_name
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
 from darkfactory.ledger.tables import PromotionRow
 from darkfactory.ledger.turns import Turn

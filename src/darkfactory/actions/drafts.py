@@ -9,9 +9,11 @@ from darkfactory.actions.guessing import guess
 from darkfactory.actions.repositories import open_source
 from darkfactory.actions.sources import check_source, repository_config
 from darkfactory.core.config import Config
-from darkfactory.core.facts import Draft, Requested, Source
+from darkfactory.core.drafts import Draft
+from darkfactory.core.facts import Requested
 from darkfactory.core.outline import outline
 from darkfactory.core.snapshot import Snapshot
+from darkfactory.core.sources import Source
 from darkfactory.core.spec import Spec
 from darkfactory.core.spec_items import excerpt
 

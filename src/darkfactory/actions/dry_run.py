@@ -19,9 +19,9 @@ from darkfactory.adapters.git.repository import Repository
 from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.git.working_copy import snapshot
 from darkfactory.adapters.stop import Stop
+from darkfactory.core.checks import Check
 from darkfactory.core.config import Config
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Check
 from darkfactory.core.remedies import Phase, remedy
 from darkfactory.core.script import Step
 

@@ -16,8 +16,9 @@ from darkfactory.agents.reading import relative
 from darkfactory.agents.tools import Refused
 from darkfactory.core import blame
 from darkfactory.core.actions import CheckAll, Gate
+from darkfactory.core.checks import Check, Fault
 from darkfactory.core.contract import digest
-from darkfactory.core.facts import Check, CheckedAll, Fault, Gated
+from darkfactory.core.facts import CheckedAll, Gated
 from darkfactory.core.guides import documentation
 from darkfactory.core.results import Task
 from darkfactory.core.snapshot import TaskState

@@ -15,9 +15,10 @@ from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.adapters.sandbox import check_sandbox
 from darkfactory.core.config import Config
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import GITLAB, Issue, Requested, Source
+from darkfactory.core.facts import Requested
 from darkfactory.core.policy import ROLES, Policy
 from darkfactory.core.pricing import PRICES
+from darkfactory.core.sources import GITLAB, Issue, Source
 from darkfactory.core.spec import Spec
 
 MAX_REQUEST_CHARACTERS = 300_000

@@ -16,8 +16,9 @@ from darkfactory.actions.submitting import commit_for
 from darkfactory.adapters.forge.outcomes import BaseMoved, Blocked, Moved
 from darkfactory.core.actions import Adopt, Integrate, Land, ObserveBase, Publish, Shelve
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import Adopted, BaseObserved, Intruded, Landing, MergeRequest, Published, Shelved
+from darkfactory.core.facts import Adopted, BaseObserved, Intruded, Landing, Published, Shelved
 from darkfactory.core.snapshot import TaskState
+from darkfactory.core.sources import MergeRequest
 
 
 def publish(context: Context, action: Publish) -> Published | Adopted:

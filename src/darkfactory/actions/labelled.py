@@ -6,8 +6,8 @@ from darkfactory.actions.intake import Submission, new_run_id, prepare
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.gitlab.discovery import LabelledIssue, labelled_issues, labeller
 from darkfactory.core.errors import Failure, InputError
-from darkfactory.core.facts import GITLAB, Issue
 from darkfactory.core.policy import GitLabPolicy
+from darkfactory.core.sources import GITLAB, Issue
 
 
 def pick_up_issues(home: Home, policy: GitLabPolicy) -> Iterator[str]:

@@ -9,8 +9,8 @@ from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.merge_requests import Route
 from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import MergeRequest
 from darkfactory.core.snapshot import Snapshot, TaskState
+from darkfactory.core.sources import MergeRequest
 
 
 def integration_head(context: Context) -> str:

@@ -10,8 +10,9 @@ from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.pace import stoppable
 from darkfactory.adapters.gitlab.pipelines import Seen
 from darkfactory.core.actions import AwaitPipeline
+from darkfactory.core.checks import Fault
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import Adopted, Fault, PipelineRan, Shifted
+from darkfactory.core.facts import Adopted, PipelineRan, Shifted
 from darkfactory.core.verdicts import missing_reviews
 
 GRACE_POLLS = 2

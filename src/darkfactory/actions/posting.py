@@ -10,12 +10,13 @@ from darkfactory.agents.pictures import stored_picture
 from darkfactory.core.actions import Post
 from darkfactory.core.contract import digest
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import MergeRequest, Posted
+from darkfactory.core.facts import Posted
 from darkfactory.core.markup import bullets, inline, paragraphs, section
 from darkfactory.core.postings import FINAL_IN_DOUBT, progress
 from darkfactory.core.replies import how_to_reply
 from darkfactory.core.results import Finding
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
+from darkfactory.core.sources import MergeRequest
 from darkfactory.core.verdicts import merge_gate, objections
 
 SCREENSHOTS = 12

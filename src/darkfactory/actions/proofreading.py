@@ -10,8 +10,9 @@ from darkfactory.actions.installing import fresh
 from darkfactory.actions.rehearsal import Rehearsal, Result
 from darkfactory.actions.workspace import Broken, Workspace
 from darkfactory.adapters.git.tree import bare, within
+from darkfactory.core.checks import Check, Fault
 from darkfactory.core.claims import Claim
-from darkfactory.core.facts import Check, Coded, Fault
+from darkfactory.core.facts import Coded
 from darkfactory.core.guides import documentation, guides_among
 from darkfactory.core.markup import one_line
 from darkfactory.core.page_commands import lacked_arguments, program_of, why_not_run

@@ -20,9 +20,11 @@ from darkfactory.core import readiness
 from darkfactory.core.actions import Refine
 from darkfactory.core.config import Config
 from darkfactory.core.contract import Contract, Text
-from darkfactory.core.facts import Drafted, Link, Refined, Said, Source
+from darkfactory.core.drafts import Link
+from darkfactory.core.facts import Drafted, Refined, Said
 from darkfactory.core.markup import bullets, clip, one_line
 from darkfactory.core.results import Line, Question, duplicates
+from darkfactory.core.sources import Source
 from darkfactory.core.spec import BASELINE, DECISIONS, OPEN_ITEMS, PREAMBLE, SECTIONS, Spec
 from darkfactory.core.spec_reader import build_spec
 

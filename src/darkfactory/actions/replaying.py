@@ -11,7 +11,8 @@ from darkfactory.actions.environments import Environment, environment
 from darkfactory.actions.workspace import Broken
 from darkfactory.adapters.browser import Browser, Session, open_browser
 from darkfactory.core.actions import Replay
-from darkfactory.core.facts import AppDown, Check, OnBase, Replayed
+from darkfactory.core.checks import Check
+from darkfactory.core.facts import AppDown, OnBase, Replayed
 from darkfactory.core.script import Played, Script
 
 SERVER_LOG = 3000

@@ -11,7 +11,7 @@ from darkfactory.agents.reading import CommitTree, Tree, guides, lines_of, relat
 from darkfactory.agents.tools import Refused, Tool
 from darkfactory.core.config import CONFIG_FILE
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import Source
+from darkfactory.core.sources import Source
 
 
 def open_source(home: Home, source: Source) -> CommitTree:

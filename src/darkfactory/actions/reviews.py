@@ -7,8 +7,9 @@ from darkfactory.agents.loop import Job
 from darkfactory.agents.reading import CommitTree, diff_tools, guides, pages_of, reading_tools
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.core.actions import Judge
+from darkfactory.core.checks import Check
 from darkfactory.core.dossier import weakenings
-from darkfactory.core.facts import Check, Reviewed
+from darkfactory.core.facts import Reviewed
 from darkfactory.core.markup import clip
 from darkfactory.core.results import Review
 from darkfactory.core.spec import BASELINE, OPEN_ITEMS

@@ -18,8 +18,8 @@ from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.adapters.sandbox.settings import SandboxSettings
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import GITLAB, Source
 from darkfactory.core.policy import Policy
+from darkfactory.core.sources import GITLAB, Source
 
 if TYPE_CHECKING:
     from darkfactory.adapters.gitlab.client import Client

@@ -12,7 +12,7 @@ from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.forge.location import locate
 from darkfactory.core.config import CONFIG_FILE, Config, read_config
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import GITLAB, Source
+from darkfactory.core.sources import GITLAB, Source
 
 GROUP_PROJECTS = 30
 """How many of a group's projects, the most relevant first, the requirements agent may choose from."""

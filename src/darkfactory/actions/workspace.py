@@ -15,9 +15,9 @@ from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.sandbox import Mounts, Outcome, Process, Sandbox, open_sandbox
 from darkfactory.adapters.stop import Stop
 from darkfactory.core import services
+from darkfactory.core.checks import Check
 from darkfactory.core.config import Config, port_variable
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import Check
 from darkfactory.core.markup import clip
 from darkfactory.core.policy import Policy
 from darkfactory.core.remedies import Phase

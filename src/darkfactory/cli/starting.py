@@ -15,8 +15,8 @@ from darkfactory.cli.reporting import describe
 from darkfactory.cli.terminal import AsJson, Name, RunId, complain, interactive, print_json, say, who
 from darkfactory.core.config import read_config
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import GITLAB
 from darkfactory.core.markup import paragraphs
+from darkfactory.core.sources import GITLAB
 from darkfactory.deployments.background import start_in_background
 from darkfactory.deployments.station import Station
 

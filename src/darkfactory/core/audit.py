@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from darkfactory.core import facts
 from darkfactory.core.audit_acceptance import AcceptanceBook
 from darkfactory.core.audit_tasks import Breach, TaskBook
+from darkfactory.core.drafts import Draft
 from darkfactory.core.facts import Event
 from darkfactory.core.policy import Policy
 
@@ -40,8 +41,8 @@ class Auditor:
         self._number = self._epoch = 0
         self._policy = Policy()
         self._tasks, self._acceptance = TaskBook(), AcceptanceBook()
-        self._draft: facts.Draft | None = None
-        self._shown: facts.Draft | None = None
+        self._draft: Draft | None = None
+        self._shown: Draft | None = None
         self._asking: facts.Asked | None = None
         self._frozen = self._ended = self._planned = self._questions = False
         self._turned_at = 0

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from darkfactory.core import facts
 from darkfactory.core.audit_tasks import Breach, free_key
+from darkfactory.core.drafts import Draft
 from darkfactory.core.policy import Policy
 
 _APPLICATION = "application"
@@ -11,7 +12,7 @@ _APPLICATION = "application"
 
 class AcceptanceBook:
     def __init__(self) -> None:
-        self._draft: facts.Draft | None = None
+        self._draft: Draft | None = None
         self._scenarios: dict[str, set[str]] = {}
         """The criteria that each covers."""
         self._unobservable: set[str] = set()
@@ -20,7 +21,7 @@ class AcceptanceBook:
         self._waived: set[tuple[str, str]] = set()
         self._fixes = self._retries = 0
 
-    def approve(self, draft: facts.Draft) -> None:
+    def approve(self, draft: Draft) -> None:
         """Scenarios outlast an amendment that leaves their criteria alone. Their results never do."""
         kept = draft.spec.unchanged_since(self._draft.spec) if self._draft else set()
         self._scenarios = {key: criteria for key, criteria in self._scenarios.items() if criteria <= kept}

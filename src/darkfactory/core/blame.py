@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable
 
+from darkfactory.core.checks import Check
 from darkfactory.core.config import matching
-from darkfactory.core.facts import Check
 from darkfactory.core.snapshot import Snapshot, TaskState
 
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from darkfactory.core.checks import Check
 from darkfactory.core.claims import Claim, unverified, verified
-from darkfactory.core.facts import Asked, Check
+from darkfactory.core.facts import Asked
 from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
 from darkfactory.core.policy import REVIEWERS
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState, Waiver

@@ -6,13 +6,16 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from darkfactory.core.checks import Check, Fault
 from darkfactory.core.claims import Claim, Excuse
 from darkfactory.core.config import Config
-from darkfactory.core.contract import Contract, digest
+from darkfactory.core.contract import Contract
+from darkfactory.core.drafts import Draft
 from darkfactory.core.errors import Cause
 from darkfactory.core.policy import Policy, Reviewer
 from darkfactory.core.results import Plan, Question, Review, Scenarios, Task, Work
 from darkfactory.core.script import Played, Script
+from darkfactory.core.sources import Issue, MergeRequest, Source
 from darkfactory.core.spec import Spec
 
 Topic = Literal[
@@ -37,35 +40,6 @@ OnBase = Literal["failed", "passed", "untried"]
 TaskKind = Literal["planned", "fix", "revision", "update", "docs"]
 
 
-GITLAB = "gitlab+"
-"""Starts the `repo` of a project that is worked on through GitLab's API, and not as a plain git remote."""
-
-
-class Issue(Contract):
-    repo: str
-    iid: int
-
-
-class MergeRequest(Contract):
-    iid: int
-    url: str
-
-
-class Source(Contract):
-    """A repository, and where its base branch stood."""
-
-    repo: str
-    name: str
-    branch: str
-    commit: str
-    project: str = ""
-    """Its path on the operator's GitLab, if it is there."""
-
-    @property
-    def on_gitlab(self) -> bool:
-        return self.repo.startswith(GITLAB)
-
-
 class Requested(Contract):
     request: str
     issue: Issue | None = None
@@ -80,31 +54,6 @@ class Requested(Contract):
     config: Config | None = None
     urgency: int = 0
     parent: str | None = None
-
-
-class Link(Contract):
-    repository: str
-    request: str = Field(min_length=1, max_length=20_000)
-    """What is needed there, complete enough to stand alone."""
-
-
-class Draft(Contract):
-    """What a person approves, and what is frozen by that."""
-
-    spec: Spec
-    source: Source
-    config: Config
-    config_origin: Literal["option", "repository", "agent", "convention"]
-    linked: tuple[Link, ...] = ()
-    coverage: dict[str, str] = Field(default_factory=dict)
-    """Where each part of the person's document went."""
-    notices: tuple[str, ...] = ()
-
-    @property
-    def digest(self) -> str:
-        # Without defaults, so that a setting which a later release adds renames no stored spec.
-        config = self.config.model_dump(exclude_defaults=True)
-        return digest(self.spec.markdown, config, self.source.repo, self.source.branch, self.linked)
 
 
 class Admitted(Contract):
@@ -149,23 +98,6 @@ class Refined(Contract):
     """The ids of the notes that this result answers."""
     questions: tuple[Question, ...] = ()
     draft: Draft | None = None
-
-
-class Check(Contract):
-    command: str
-    verdict: Literal["passed", "flaky", "failed", "known_failures", "waived"]
-    output: str = ""
-    stored: str | None = None
-    exit_code: int | None = 0
-    """None if it was killed at a limit."""
-    tests_run: int = 0
-    """Zero without a report, or if the suite stopped early."""
-    failed_tests: tuple[str, ...] = ()
-
-    @property
-    def comparable(self) -> bool:
-        """Its report shows a suite that ran, so that new failures can be told from these."""
-        return 0 < len(self.failed_tests) < self.tests_run
 
 
 class Baselined(Contract):
@@ -228,13 +160,6 @@ class Adopted(Contract):
     conflicts: tuple[str, ...] = ()
     ref: str | None = None
     """The published ref on which the commit was found. None if it came with a decision."""
-
-
-class Fault(Contract):
-    text: str
-    waivable: bool = True
-    for_person: bool = False
-    """The agent neither caused it nor can mend it."""
 
 
 class Gated(Contract):

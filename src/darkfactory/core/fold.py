@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from darkfactory.core import facts, fold_checks, fold_tasks
 from darkfactory.core.decisions import apply_decision, apply_direction
-from darkfactory.core.facts import Draft, Event
+from darkfactory.core.drafts import Draft
+from darkfactory.core.facts import Event
 from darkfactory.core.snapshot import Progress, Snapshot
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from darkfactory.core.facts import Check
+from darkfactory.core.checks import Check
 
 Phase = Literal["setup", "service", "build", "check", "seed", "start", "page"]
 

@@ -3,27 +3,25 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from darkfactory.core.checks import Check
 from darkfactory.core.config import Config
+from darkfactory.core.drafts import Draft
 from darkfactory.core.facts import (
     Asked,
     Baselined,
-    Check,
-    Draft,
     Event,
     Failed,
     Gated,
-    Issue,
     Landing,
-    MergeRequest,
     PipelineRan,
     Requested,
     Scripted,
-    Source,
     TaskKind,
 )
 from darkfactory.core.policy import Policy, Reviewer
 from darkfactory.core.results import Proposal, Question, Review, Scenario, Task, Work
 from darkfactory.core.script import Played
+from darkfactory.core.sources import Issue, MergeRequest, Source
 from darkfactory.core.spec import Spec
 
 

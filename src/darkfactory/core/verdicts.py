@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from darkfactory.core.facts import Fault
+from darkfactory.core.checks import Fault
 from darkfactory.core.policy import REVIEWERS, Reviewer
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState
 

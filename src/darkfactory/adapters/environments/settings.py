@@ -12,7 +12,7 @@ from darkfactory.adapters.masking import SHORTEST_SECRET
 from darkfactory.core.config import Name, Passable
 from darkfactory.core.contract import Contract, Text
 from darkfactory.core.errors import InputError
-from darkfactory.core.facts import Source
+from darkfactory.core.sources import Source
 
 _WEB_ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(?P<path>/[^\s?#@]*)?")
 SHORTEST_COMMIT = 7

@@ -21,7 +21,7 @@ from darkfactory.adapters.gitlab.pipelines import Pipelines
 from darkfactory.adapters.gitlab.text import as_text
 from darkfactory.adapters.gitlab.threads import Thread
 from darkfactory.core.errors import Failure
-from darkfactory.core.facts import GITLAB
+from darkfactory.core.sources import GITLAB
 
 _SURVIVES_A_REBASE = "--format=%at %ae %s"
 
