@@ -27,6 +27,16 @@ SERVER, FLOWS = "darkfactory.deployments.server", "darkfactory.deployments.prelo
 """In the command lines of the Prefect server, and of the fork server and its flow processes."""
 
 
+def call_prefect(url, sign_in, method, path, body, verify=True):
+    """A signed-in call to its API, with a CSRF token if the server issues them."""
+    with requests.Session() as session:
+        session.trust_env, session.auth, session.verify = False, tuple(sign_in.split(":")), verify
+        client, headers = new_run_id(), {}
+        if method != "GET" and (issued := session.get(f"{url}/api/csrf-token", params={"client": client})).ok:
+            headers = {"Prefect-Csrf-Client": client, "Prefect-Csrf-Token": issued.json()["token"]}
+        return session.request(method, f"{url}/api{path}", json=body, headers=headers)
+
+
 class Factory:
     def __init__(self, folder, database_url=""):
         self.folder, self._database_url = folder, database_url
@@ -105,14 +115,7 @@ class Factory:
         )
 
     def request(self, method, path, body=None):
-        """A signed-in call to Prefect's API."""
-        with requests.Session() as session:
-            session.trust_env, session.auth = False, tuple(self.station.password.split(":"))
-            client, headers = new_run_id(), {}
-            if method != "GET":
-                token = session.get(f"{self.url}/api/csrf-token", params={"client": client}).json()["token"]
-                headers = {"Prefect-Csrf-Client": client, "Prefect-Csrf-Token": token}
-            return session.request(method, f"{self.url}/api{path}", json=body, headers=headers)
+        return call_prefect(self.url, self.station.password, method, path, body)
 
     def api(self, path, body=None, method=None):
         response = self.request(method or ("GET" if body is None else "POST"), path, body)

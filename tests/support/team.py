@@ -8,10 +8,9 @@ import sys
 from contextlib import suppress
 
 import psutil
-import requests
 
 from darkfactory.actions.settings import Home
-from tests.support.factory import COMMAND, Factory
+from tests.support.factory import COMMAND, Factory, call_prefect
 from tests.support.job import Job
 from tests.support.postgres import PASSWORD, Postgres, _free_port
 from tests.support.repos import make_bare, make_repo
@@ -120,9 +119,7 @@ class Team(Factory):
         return json.loads(done.stdout) if "--json" in arguments else done.stdout
 
     def request(self, method, path, body=None):
-        with requests.Session() as session:
-            session.trust_env, session.auth = False, tuple(SIGN_IN.split(":"))
-            return session.request(method, f"{self.address}/api{path}", json=body, verify=self.authority)
+        return call_prefect(self.address, SIGN_IN, method, path, body, self.authority)
 
     @property
     def output(self):
