@@ -203,7 +203,8 @@ from darkfactory.adapters.browser import open_browser
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.script import Step
-with open_browser(Evidence(pathlib.Path()), Stop()) as browser, browser.session(sys.argv[1]) as session:
+evidence = Evidence(pathlib.Path(sys.argv[2]))
+with open_browser(evidence, Stop()) as browser, browser.session(sys.argv[1]) as session:
     session.play([Step(do="goto", path="/")])
     print("open", flush=True)
     sys.stdin.read()
@@ -213,7 +214,7 @@ with open_browser(Evidence(pathlib.Path()), Stop()) as browser, browser.session(
 def test_chromium_dies_with_a_killed_owner(app, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with subprocess.Popen(
-        [sys.executable, "-c", OWNER, app.url], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.executable, "-c", OWNER, app.url, tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as owner:
         assert owner.stdout.readline() == b"open\n"
         started = psutil.Process(owner.pid).children(recursive=True)
