@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from darkfactory.actions.installing import fresh
-from darkfactory.actions.workspace import LOOPBACK, Broken, Workspace, check_from, ending_of, not_up
+from darkfactory.actions.workspace import Broken, Workspace, check_from, ending_of, not_up
 from darkfactory.adapters.masking import Masker
-from darkfactory.adapters.sandbox import Process, Sandbox
+from darkfactory.adapters.sandbox import LOOPBACK, Process, Sandbox
 from darkfactory.adapters.sandbox.commands import KILLED
 from darkfactory.core.config import Uat, port_variable, variable_name
 

@@ -35,7 +35,7 @@ _NO_GUIDE = (
 def product_diff(context: Context, task: TaskState) -> str:
     """The run's change, less the tests, lock files and documentation."""
     run, clone = context.run, context.clone
-    paths = [change.path for change in clone.changes(run.source.commit, task.base)]
+    paths = clone.changed_paths(run.source.commit, task.base)
     aside = {*matching([*_TESTS, *_LOCKS], paths), *guides.documentation(run.config, paths)}
     # Some languages keep their tests inside the product's own files.
     shown = [path for path in paths if path not in aside and (path.endswith(".rs") or not language_of(path))]
@@ -56,7 +56,7 @@ def product_change(context: Context, task: TaskState) -> str:
 def documenter_brief(desk: Desk, diff: str) -> str:
     context, run, task = desk.context, desk.context.run, desk.task
     files = desk.tree.files()
-    changed = [change.path for change in context.clone.changes(run.source.commit, task.head)]
+    changed = context.clone.changed_paths(run.source.commit, task.head)
     # A guide that has not changed is in the brief already.
     shown = set(guides.guides_among(files)).difference(changed)
     pages = [path for path in guides.documentation(run.config, files) if path not in shown]
@@ -94,7 +94,7 @@ def _repository_facts(context: Context, head: str, files: Collection[str]) -> It
         yield _NO_GUIDE
     elif not guides.guides_among(files):
         yield "The repository wants no CLAUDE.md or AGENTS.md."
-    yield from guides.arrangement(files, context.clone.links(head), partial(_text, context, head))
+    yield from guides.arrangement(files, context.clone.links(head), partial(context.clone.read_text, head))
 
 
 def review_parts(context: Context, task: TaskState, gate: Gated) -> dict[str, str]:
@@ -115,19 +115,15 @@ def guide_problems(context: Context, task: TaskState, tree: str) -> list[str]:
     files, links, old_links = clone.files(tree), clone.links(tree), clone.links(task.base)
     if guides.lacks_guide(context.run.config, files):
         return [_NO_GUIDE]
-    if not guides.guides_among(change.path for change in clone.changes(task.base, tree)):
+    if not guides.guides_among(clone.changed_paths(task.base, tree)):
         return []
 
     def texts(commit: str) -> dict[str, str]:
         found = guides.guides_among(clone.files(commit))
-        return {path: _text(context, commit, path) for path in found if path not in links}
+        return {path: clone.read_text(commit, path) for path in found if path not in links}
 
     cut = [path for path in guides.guides_among(old_links) if links.get(path) != old_links[path]]
     return [
         *(f"{path} must stay a symlink to {old_links[path]}. Restore it, and write there." for path in cut),
         *guides.repetitions(texts(task.base), texts(tree)),
     ]
-
-
-def _text(context: Context, commit: str, path: str) -> str:
-    return (context.clone.read(commit, path) or b"").decode(errors="replace")

@@ -30,7 +30,7 @@ def awaits_export(home: Home, run_id: str) -> bool:
     if not (home.receipts and home.receipts_required):
         return False
     row = home.ledger.row(run_id)
-    return _exported(row, home.receipts) < row.receipts
+    return exported_count(row, home.receipts) < row.receipts
 
 
 def export_backlog(home: Home) -> Iterator[str]:
@@ -47,14 +47,14 @@ def export_backlog(home: Home) -> Iterator[str]:
                 return
 
 
-def _exported(row: RunRow, store: Objects) -> int:
+def exported_count(row: RunRow, store: Objects) -> int:
     return row.exported if row.exported_to == store.location else 0
 
 
 def _export(home: Home, store: Objects, row: RunRow) -> None:
     done = 0
     try:
-        for receipt in read_receipts(home.ledger.database, row.id, after=_exported(row, store)):
+        for receipt in read_receipts(home.ledger.database, row.id, after=exported_count(row, store)):
             _store(store, row.id, receipt)
             done = receipt.number
     finally:

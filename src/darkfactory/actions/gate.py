@@ -27,7 +27,7 @@ from darkfactory.core.snapshot import TaskState
 def run_gate(context: Context, action: Gate) -> Gated:
     run, clone, head = context.run, context.clone, action.head
     task = run.task(action.task)
-    changed = [change.path for change in clone.changes(task.base, head)]
+    changed = clone.changed_paths(task.base, head)
     inspection, trial = Inspection(context, task), _Trial(context, task, blame.triggered(run, task, changed))
     checks, failures = trial.hold()
     claims, untrue = proofread(context, task, checks)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from darkfactory.actions.context import Context
-from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.secret_scan import Secret, new_secrets
 from darkfactory.core.agent_settings import changed_settings
 from darkfactory.core.checks import Fault
@@ -37,7 +36,7 @@ class _Step:
 class Inspection:
     def __init__(self, context: Context, task: TaskState) -> None:
         self._run, self._clone, self._task = context.run, context.clone, task
-        self._whole = _Step(task.base, task.head, _changed(self._clone, task.base, task.head))
+        self._whole = _Step(task.base, task.head, self._clone.changed_paths(task.base, task.head))
         on_base = {commit for commit, _ in self._clone.commits(self._run.head, self._run.source.commit)}
         self._commits = [c for c, _ in self._clone.commits(self._run.head, task.head) if c not in on_base]
         self._history = [self._step_to(commit) for commit in self._commits if commit != task.head]
@@ -82,7 +81,7 @@ class Inspection:
     def _step_to(self, commit: str) -> _Step:
         """A merge is answerable only for what none of its parents had."""
         parents = self._clone.git.line("rev-list", "--parents", "-1", commit).split()[1:] or [self._task.base]
-        each = [set(_changed(self._clone, parent, commit)) for parent in (*parents, self._task.base)]
+        each = [set(self._clone.changed_paths(parent, commit)) for parent in (*parents, self._task.base)]
         return _Step(parents[0], commit, sorted(set.intersection(*each)))
 
     def _secret_faults(self) -> Iterator[Fault]:
@@ -106,7 +105,7 @@ class Inspection:
             after = clone.read(step.new, path) or b""
             if new_secrets(path, clone.read(step.old, path) or b"", after):
                 # One that only moved, with its file or out of it, was there before.
-                sources = [(step.old, other) for other in _changed(clone, step.old, step.new)]
+                sources = [(step.old, other) for other in clone.changed_paths(step.old, step.new)]
                 before = b"\n".join(clone.read(*each) or b"" for each in (*sources, (self._task.base, path)))
                 for secret in new_secrets(path, before, after):
                     yield f"{path}:{secret.line} looks like a secret ({secret.kind})"
@@ -117,13 +116,7 @@ def secrets_in(message: bytes) -> list[Secret]:
 
 
 def weakenings(context: Context, old: str, new: str) -> list[str]:
-    def text(commit: str, path: str) -> str:
-        return (context.clone.read(commit, path) or b"").decode(errors="replace")
-
+    text = context.clone.read_text
     changes = [(change.path, change.status) for change in context.clone.changes(old, new)]
     found = weakened_tests(changes, partial(text, old), partial(text, new), context.run.config.checks)
     return [f"{each.path}: {each.what}" for each in found]
-
-
-def _changed(clone: Clone, old: str, new: str) -> list[str]:
-    return [change.path for change in clone.changes(old, new)]

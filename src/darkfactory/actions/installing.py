@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from darkfactory.actions.context import Context
 from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Broken, Project, Workspace, check_from
+from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.reads import ReadWatch
 from darkfactory.adapters.sandbox import Sandbox, toolchain_fingerprint
@@ -152,9 +153,7 @@ def _stored(
                     layer.folder.mkdir(parents=True)
                     _copy_into(layer.folder, site.checkout.tree)
                     _copy_into(layer.folder, site.folder / "home")
-                draft = record.with_suffix(".draft")
-                draft.write_text(json.dumps(made.model_dump()))
-                draft.replace(record)
+                write_whole(record, json.dumps(made.model_dump()))
             made = _Made.model_validate(json.loads(record.read_text()))
             layer.folder.touch()
         sources = digest(source_inputs(made.read, project.clone.files(commit)))

@@ -24,7 +24,7 @@ def judge(context: Context, action: Judge) -> Reviewed:
 
     def opening() -> str:
         assert attempt.gate
-        paths = [change.path for change in clone.changes(task.base, action.head)]
+        paths = clone.changed_paths(task.base, action.head)
         findings = since = ""
         if earlier:
             findings = "\n".join(map(str, earlier[-1].reviews[action.role].findings)) or "None."

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from darkfactory.actions.checkpoints import attempt_of, catch_up, latest_checkpoint
 from darkfactory.actions.settings import Home
+from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.core.snapshot import Snapshot, TaskState
@@ -30,11 +31,8 @@ class Occupancy:
         self.site = uuid.uuid4().hex
 
     def note(self, written: set[str]) -> None:
-        draft = self._path.with_suffix(".draft")
-        draft.write_text(
-            json.dumps({"attempt": self._attempt, "site": self.site, "written": sorted(written)})
-        )
-        draft.replace(self._path)
+        record = {"attempt": self._attempt, "site": self.site, "written": sorted(written)}
+        write_whole(self._path, json.dumps(record))
 
 
 def keep(clone: Clone, run: Snapshot, subject: str, commit: str) -> None:

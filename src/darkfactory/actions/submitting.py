@@ -70,7 +70,7 @@ def _documentation(desk: Desk) -> str:
     """Its commands may have changed anything. Only the documentation is taken."""
     tree = desk.snapshot()
     _warn_of_ignored(desk, tree)
-    changed = [change.path for change in desk.context.clone.changes(desk.task.head, tree)]
+    changed = desk.context.clone.changed_paths(desk.task.head, tree)
     tree = desk.snapshot(skip=set(changed).difference(documentation(desk.context.run.config, changed)))
     if problems := guide_problems(desk.context, desk.task, tree):
         raise Refused("\n".join(problems))

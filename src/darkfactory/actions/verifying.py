@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from darkfactory.actions.exporting import object_name
+from darkfactory.actions.exporting import exported_count, object_name
 from darkfactory.actions.settings import Home
 from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.core.audit import Auditor
@@ -57,7 +57,7 @@ def verify(home: Home, run_id: str) -> Verification:
 
 def _compare(home: Home, store: Objects, row: RunRow, receipts: Sequence[Sealed]) -> tuple[int, list[Flaw]]:
     same, flaws = 0, []
-    promised = row.exported if row.exported_to == store.location else 0
+    promised = exported_count(row, store)
     for receipt in receipts:
         found = store.get(object_name(row.id, receipt.number))
         if found == receipt.body.encode():

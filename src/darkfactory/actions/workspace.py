@@ -12,7 +12,7 @@ from darkfactory.actions.settings import Home, Operator
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.tree import remove
-from darkfactory.adapters.sandbox import Mounts, Outcome, Process, Sandbox, open_sandbox
+from darkfactory.adapters.sandbox import LOOPBACK, Mounts, Outcome, Process, Sandbox, open_sandbox
 from darkfactory.adapters.stop import Stop
 from darkfactory.core import services
 from darkfactory.core.checks import Check
@@ -23,7 +23,6 @@ from darkfactory.core.policy import Policy
 from darkfactory.core.remedies import Phase
 
 SHOWN_OUTPUT = 8000
-LOOPBACK = "127.0.0.1"
 
 
 class Broken(Exception):

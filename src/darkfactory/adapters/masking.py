@@ -48,6 +48,14 @@ def _registry_logins() -> list[str]:
     return [secret for registry in registries for secret in registry.secrets]
 
 
+def map_texts(value: Any, mask: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_texts(inner, mask) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_texts(inner, mask) for inner in value]
+    return mask(value) if isinstance(value, str) else value
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = {secret for secret in map(str.strip, secrets) if len(secret) >= SHORTEST_SECRET}
@@ -66,11 +74,7 @@ class Masker:
         return value.model_validate(self.mask_within(value.model_dump(exclude_unset=True)))
 
     def mask_within(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.mask_within(inner) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.mask_within(inner) for inner in value]
-        return self.mask(value) if isinstance(value, str) else value
+        return map_texts(value, self.mask)
 
     def stream(self, emit: Callable[[str], None]) -> "MaskedStream":
         return MaskedStream(self, emit)

@@ -4,15 +4,16 @@ import hashlib
 import json
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from playwright.sync_api import BrowserContext, Error
 
 from darkfactory.adapters.browser.secrecy import Secrecy
 from darkfactory.adapters.evidence import Evidence
+from darkfactory.adapters.masking import map_texts
 
 _LOGS = (".trace", ".network")
 
@@ -91,13 +92,5 @@ def _masked_line(line: str, secrecy: Secrecy) -> str:
         return line
     with suppress(ValueError, RecursionError):
         # Inside its texts, so that it stays JSON.
-        line = json.dumps(_within(json.loads(line), secrecy.mask), separators=(",", ":"))
+        line = json.dumps(map_texts(json.loads(line), secrecy.mask), separators=(",", ":"))
     return secrecy.mask(line)
-
-
-def _within(value: Any, mask: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _within(inner, mask) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_within(inner, mask) for inner in value]
-    return mask(value) if isinstance(value, str) else value

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from darkfactory.adapters.git.command import Git, listed, split
-from darkfactory.adapters.git.repository import Entry
+from darkfactory.adapters.git.repository import SYMLINK, Entry
 from darkfactory.adapters.git.tree import parents
 
 Entries = Mapping[str, Entry]
@@ -78,7 +78,7 @@ def _edited(git: Git, unwatched: Entries) -> set[str]:
     return {record[3:] for record in status if record[1] != " "} | {
         path
         for path, entry in unwatched.items()
-        if entry.mode != "120000"
+        if entry.mode != SYMLINK
         and (git.folder / path).is_file()
         and git.line("hash-object", "--", path) != entry.blob
     }

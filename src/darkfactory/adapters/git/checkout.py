@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import Git, join, split
 from darkfactory.adapters.git.repository import SUBMODULE, Entry, Matches, is_attributes, revision
@@ -71,9 +72,7 @@ class Checkout:
             "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) + "\n" for path in literal if "\n" not in path
         ]
         with self._open():
-            draft = self._exclusions.with_suffix(".draft")
-            draft.write_text(json.dumps(literal))
-            draft.replace(self._exclusions)
+            write_whole(self._exclusions, json.dumps(literal))
             (self.git_dir / "info/exclude").write_bytes(_ALWAYS_IGNORED + os.fsencode("".join(patterns)))
 
     def files(self) -> list[str]:

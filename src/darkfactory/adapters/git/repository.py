@@ -87,6 +87,10 @@ class Repository:
             return None
         return self.git.run("cat-file", "blob", entry.blob)
 
+    def read_text(self, commit: str, path: str) -> str:
+        """Empty if there is no such file."""
+        return (self.read(commit, path) or b"").decode(errors="replace")
+
     def links(self, commit: str) -> dict[str, str]:
         """Where each symlink leads, from the root."""
         links = [path for path, entry in self.entries(commit).items() if entry.mode == SYMLINK]
@@ -124,6 +128,9 @@ class Repository:
     def changes(self, old: str, new: str) -> list[Change]:
         fields = split(self.git.run(*_DIFF, "--name-status", "-z", revision(old), revision(new), "--"))
         return [Change(path, _STATUS[code]) for code, path in zip(fields[::2], fields[1::2], strict=True)]
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return [change.path for change in self.changes(old, new)]
 
     def commits(self, old: str, new: str) -> list[tuple[str, str]]:
         """Id and subject of each commit that `new` adds to `old`, oldest first."""

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from filelock import FileLock
 
+from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.stop import Stop
 
 _LONGEST_QUEUE = 10
@@ -51,9 +52,7 @@ class _File:
 
     def revise(self, change: Callable[[str], str]) -> None:
         with FileLock(f"{self._path}.lock"):
-            draft = self._path.with_suffix(".draft")
-            draft.write_text(change(self.read()))
-            draft.replace(self._path)
+            write_whole(self._path, change(self.read()))
 
 
 class Pace:
