@@ -24,8 +24,7 @@ def up(station: Station, port: int, say: Callable[[str], None]) -> None:
         say("Starting Prefect…")
         with station.lit(beacon), _server(station, beacon.url, listener) as server:
             listener.close()
-            multiprocessing.set_forkserver_preload(["darkfactory.deployments.preload"])
-            multiprocessing.forkserver.ensure_running()
+            start_fork_server()
             # Prefect reads its settings on import, so only now.
             from darkfactory.deployments.service import serve
 
@@ -40,6 +39,12 @@ def bare_server(station: Station) -> Iterator[subprocess.Popen[bytes]]:
         with _server(station, url, listener) as server:
             listener.close()
             yield server
+
+
+def start_fork_server() -> None:
+    """It inherits the environment, so Prefect's settings must be there first."""
+    multiprocessing.set_forkserver_preload(["darkfactory.deployments.preload"])
+    multiprocessing.forkserver.ensure_running()
 
 
 def check_running(station: Station, server: subprocess.Popen[bytes]) -> None:

@@ -1,7 +1,5 @@
 """The commands that spread the factory over several machines."""
 
-import multiprocessing
-import multiprocessing.forkserver
 import os
 import signal
 from contextlib import suppress
@@ -14,6 +12,7 @@ from darkfactory.actions.team import join, require_sharing, team_of
 from darkfactory.cli.terminal import say
 from darkfactory.core.errors import InputError
 from darkfactory.deployments.station import QUIET_FLOW_RUNS, Station
+from darkfactory.deployments.up import start_fork_server
 
 commands = typer.Typer()
 
@@ -54,8 +53,7 @@ def worker(
     prompt = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_WORKER_PREFETCH_SECONDS": "0"}
     for variable, value in (QUIET_FLOW_RUNS | prompt).items():
         os.environ.setdefault(variable, value)
-    multiprocessing.set_forkserver_preload(["darkfactory.deployments.preload"])
-    multiprocessing.forkserver.ensure_running()
+    start_fork_server()
     with suppress(KeyboardInterrupt):
         # Prefect reads its settings on import, so only now.
         from darkfactory.deployments.team import work

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from darkfactory.core.checks import Check
 from darkfactory.core.claims import Claim, unverified, verified
 from darkfactory.core.facts import Asked
-from darkfactory.core.markup import bullets, clip, fenced, inline, paragraphs, section
+from darkfactory.core.markup import bullets, clip, fenced, inline, listed, paragraphs, section
 from darkfactory.core.policy import REVIEWERS
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState, Waiver
 from darkfactory.core.verdicts import attempts_spent
 
-TESTS_NAMED = 10
 CRITERION_SHOWN = 400
 
 
@@ -24,7 +22,9 @@ def gaps(run: Snapshot) -> list[str]:
         found.append("No application is configured under [uat], so no acceptance test runs.")
     for check in run.base_checks.faults:
         if check.comparable:
-            found.append(f"These tests already fail on the base, and are excused: {_failing(check)}")
+            found.append(
+                f"These tests already fail on the base, and are excused: {listed(check.failed_tests)}"
+            )
         elif check is run.base_checks.application:
             last_words = check.output.strip().splitlines()[-1:]
             found.append(" ".join(["The application does not start on the base commit.", *last_words]))
@@ -121,17 +121,12 @@ def asked_again(run: Snapshot) -> str:
     )
 
 
-def _failing(check: Check) -> str:
-    more = len(check.failed_tests) - TESTS_NAMED
-    return ", ".join(check.failed_tests[:TESTS_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
 def _still_failing(run: Snapshot) -> list[str]:
     """Tests that passed in the baseline, and were excused later because they failed without the change."""
     at_base = {name for check in run.base_checks.faults for name in check.failed_tests}
     checks = [check for _, last in run.integrated[-1:] if last.gate for check in last.gate.checks]
     return [
-        f"These tests fail, as they did before the last task: {_failing(check)}"
+        f"These tests fail, as they did before the last task: {listed(check.failed_tests)}"
         for check in checks
         if not at_base.issuperset(check.failed_tests)
     ]

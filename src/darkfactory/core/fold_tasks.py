@@ -129,7 +129,6 @@ def publish(run: Snapshot, fact: facts.Published) -> None:
 
 
 def move_base(run: Snapshot, fact: facts.BaseObserved) -> None:
-    run.observations += 1
     if run.base_wanted or fact.commit != run.source.commit:
         run.baseline = None
     run.base_current, run.base_wanted = True, False

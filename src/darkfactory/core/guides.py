@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from darkfactory.core.agent_settings import settings_among
 from darkfactory.core.config import Config, matching
+from darkfactory.core.markup import one_line
 
 GUIDES = ("CLAUDE.md", "AGENTS.md")
 RULES_AND_SKILLS = ("**/.claude/rules/**/*.md", "**/.claude/skills/**/*.md", "**/.agents/skills/**/*.md")
@@ -76,5 +77,5 @@ def folders_above(path: str) -> list[str]:
 
 
 def _rules(text: str) -> set[str]:
-    lines = (" ".join(line.split()).lstrip("-*+ ") for line in text.splitlines())
+    lines = (one_line(line).lstrip("-*+ ") for line in text.splitlines())
     return {line for line in lines if len(line) >= _SHORTEST_RULE and line[0] not in "#|<"}

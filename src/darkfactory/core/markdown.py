@@ -9,6 +9,8 @@ from markdown_it.token import Token
 from mdformat.plugins import PARSER_EXTENSIONS
 from mdformat.renderer import DEFAULT_RENDERERS, MDRenderer, RenderContext, RenderTreeNode
 
+from darkfactory.core.markup import one_line
+
 Node = RenderTreeNode
 LISTS = ("bullet_list", "ordered_list")
 
@@ -66,7 +68,7 @@ def render(node: Node) -> str:
 
 def words(node: Node) -> str:
     """The Markdown inside a paragraph, heading or table cell, on one line."""
-    return " ".join(node.children[0].content.split())
+    return one_line(node.children[0].content)
 
 
 def join(blocks: Iterable[str], *, nested: bool = False) -> str:
@@ -108,7 +110,7 @@ def _spans(passage: str) -> list[Token]:
 
 
 def _unwrapped(node: Node, context: RenderContext) -> str:
-    first, *rest = (" ".join(line.split()) if "`" not in line else line.strip() for line in _lines(node))
+    first, *rest = (one_line(line) if "`" not in line else line.strip() for line in _lines(node))
     text = first + "".join(("\n" if _LINK_DEFINITION.match(line) else " ") + line for line in rest)
     return text.strip()
 

@@ -1,7 +1,7 @@
 """Putting text from people and models into Markdown or a terminal, where it must stay text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 PROSE = "prose"
 _CONTROLS = re.compile(
@@ -39,6 +39,11 @@ def inline(text: str) -> str:
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {inline(item)}" for item in items)
+
+
+def listed(names: Sequence[str], most: int = 10) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def section(title: str, *parts: str) -> str:

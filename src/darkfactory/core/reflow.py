@@ -4,6 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 
+from darkfactory.core.markdown import lines_of
 from darkfactory.core.markup import PROSE, fenced, inline
 
 _BLOCKS = MarkdownIt("js-default").disable("inline")
@@ -13,7 +14,7 @@ _MARKER = re.compile(r"\A\d*(?=[-+=.)])")
 
 def reflowed(markdown: str, columns: int) -> str:
     """Fenced prose becomes a quotation, and long lines of code are broken."""
-    lines = re.split(r"\r\n?|\n", markdown)
+    lines = lines_of(markdown)
     for token in reversed(_BLOCKS.parse(markdown)):
         if token.type == "fence" and token.level == 0 and token.map:
             start, end = token.map

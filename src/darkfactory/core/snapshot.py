@@ -18,6 +18,7 @@ from darkfactory.core.facts import (
     Scripted,
     TaskKind,
 )
+from darkfactory.core.markup import one_line
 from darkfactory.core.policy import Policy, Reviewer
 from darkfactory.core.results import Proposal, Question, Review, Scenario, Task, Work
 from darkfactory.core.script import Played
@@ -187,7 +188,6 @@ class Snapshot:
     evidence: dict[tuple[str, int, str], Acceptance] = field(default_factory=dict)
     uat_extensions: int = 0
 
-    observations: int = 0
     base_current: bool = False
     base_wanted: bool = False
     merge_approved: str = ""
@@ -281,4 +281,4 @@ class Snapshot:
     @property
     def heading(self) -> str:
         text = self.title or self.requested.request or self.requested.document
-        return " ".join(text[:200].split())[:80]
+        return one_line(text[:200])[:80]

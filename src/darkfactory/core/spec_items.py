@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from darkfactory.core import markdown
 from darkfactory.core.markdown import LISTS, Node
+from darkfactory.core.markup import one_line
 from darkfactory.core.spec import CRITERIA, DECISIONS, OPEN_ITEMS, PREAMBLE, REQUIREMENTS, Item, Spec
 
 PREFIXES = {REQUIREMENTS: "FR", CRITERIA: "AC"}
@@ -153,5 +154,5 @@ def uncounted(spec: Spec) -> list[str]:
 
 
 def excerpt(text: str) -> str:
-    line = " ".join(text[:200].split())
+    line = one_line(text[:200])
     return line if len(line) <= 70 else line[:69] + "…"

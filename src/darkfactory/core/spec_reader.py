@@ -7,6 +7,7 @@ from typing import NamedTuple
 from markdown_it.token import Token
 
 from darkfactory.core import markdown, spec_items
+from darkfactory.core.markup import one_line
 from darkfactory.core.spec import (
     BASELINE,
     CRITERIA,
@@ -143,14 +144,14 @@ def _outline(headings: list[_Heading]) -> list[_Heading]:
 def _assemble(title: str, sections: Iterable[tuple[str, str]], preamble: str) -> Spec:
     parts: dict[str, list[str]] = {}
     for heading, body in sections:
-        name = _NAMES.get(_key(heading)) or _NUMBERING.sub("", _one_line(heading))
+        name = _NAMES.get(_key(heading)) or _NUMBERING.sub("", _heading_text(heading))
         parts.setdefault(name, []).append(_normalised(name, body))
     bodies = {name: markdown.join(parts[name]) for name in in_order(parts)}
     open_items = _open_items(bodies.get(OPEN_ITEMS, ""))
     if OPEN_ITEMS in bodies and not open_items:
         bodies[OPEN_ITEMS] = "None."
     return Spec(
-        title=_one_line(title),
+        title=_heading_text(title),
         preamble=_normalised("", preamble),
         sections=bodies,
         requirements=spec_items.items_in(bodies.get(REQUIREMENTS, ""), "FR"),
@@ -159,8 +160,8 @@ def _assemble(title: str, sections: Iterable[tuple[str, str]], preamble: str) ->
     )
 
 
-def _one_line(heading: str) -> str:
-    line = re.sub(r"\A(?:#+(?: |\Z))+|(?: #+)+\Z", "", " ".join(heading.split()))
+def _heading_text(heading: str) -> str:
+    line = re.sub(r"\A(?:#+(?: |\Z))+|(?: #+)+\Z", "", one_line(heading))
     return re.sub(r"\A\*\*([^*]+)\*\*\Z", r"\1", line)
 
 
@@ -186,7 +187,7 @@ def _with_plain_structure(name: str, body: str) -> str:
                     lines[number] = f"- {line.strip()}"
     for heading in reversed(_headings(tokens)):
         if heading.section:
-            bold = f"**{_one_line(heading.text)}**"
+            bold = f"**{_heading_text(heading.text)}**"
             lines[heading.start : heading.end] = ["", "" if heading.section == name else bold, ""]
     return "\n".join(lines)
 

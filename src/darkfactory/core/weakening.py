@@ -1,17 +1,18 @@
 """Changes that could turn the checks green without making the code right."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from darkfactory.core.contract import Contract
+from darkfactory.core.markup import listed
 from darkfactory.core.suite_cases import Case, Skip, Suite, language_of, read_suite
 from darkfactory.core.suite_config import changed_settings, reader_for
 
 Found = TypeVar("Found", Case, Skip)
 
-_NAMES_SHOWN = 10
 _PROGRAM = re.compile(
     r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:\S*\b(?:(?:ba|z)?sh|python[\d.]*|node|ruby|perl)\s+(?:-[a-ln-z]+\s+)*)?"
     r"[\"']?(?:\./)?([\w./-]+)"
@@ -45,7 +46,7 @@ def weakened_tests(
             "" if status == "deleted" else _plain(after(path)),
         )
         for path, status in changes
-        if language_of(path) or reader_for(_name(path))
+        if language_of(path) or reader_for(posixpath.basename(path))
     ]
     programs = {program for command in checks for program in _PROGRAM.findall(command)}
     scripts = [
@@ -58,10 +59,6 @@ def weakened_tests(
 
 def _plain(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def _in_tests(files: list[_File]) -> Iterator[Weakening]:
@@ -89,12 +86,12 @@ def _in_tests(files: list[_File]) -> Iterator[Weakening]:
     for file in files:
         if cases := removed.get(file.path):
             what = "removed the test file, with" if file.status == "deleted" else "removed"
-            yield Weakening(path=file.path, what=f"{what} {_listed([case.name for case in cases])}")
+            yield Weakening(path=file.path, what=f"{what} {listed([case.name for case in cases])}")
         elif _vanished(file, files) and old_cases.get(file.path) == []:
             yield Weakening(path=file.path, what="removed the test file")
         if skips := skipped.get(file.path):
             marks = [f"{skip.mark} on {skip.owner}" if skip.owner else skip.mark for skip in skips]
-            yield Weakening(path=file.path, what=f"added {_listed(marks)}")
+            yield Weakening(path=file.path, what=f"added {listed(marks)}")
 
 
 def _thinned(old: dict[str, Suite], new: dict[str, Suite]) -> Iterator[Weakening]:
@@ -117,7 +114,7 @@ def _thinned(old: dict[str, Suite], new: dict[str, Suite]) -> Iterator[Weakening
             and any(gone[line] for line in before.assertions)
         ]
         if names:
-            yield Weakening(path=path, what=f"removed assertions from {_listed(names)}")
+            yield Weakening(path=path, what=f"removed assertions from {listed(names)}")
 
 
 def _in_helpers(suites: dict[str, Suite]) -> int:
@@ -158,14 +155,9 @@ def _without(
 
 def _in_configuration(files: list[_File]) -> Iterator[Weakening]:
     for file in files:
-        if (read := reader_for(_name(file.path))) and (
+        if (read := reader_for(posixpath.basename(file.path))) and (
             names := changed_settings(read, file.before, file.after)
         ):
             verb = {"added": "added", "deleted": "removed"}.get(file.status, "changed")
-            detail = f": {_listed(names)}" if any(names) else ""
+            detail = f": {listed(names)}" if any(names) else ""
             yield Weakening(path=file.path, what=f"{verb} test configuration{detail}")
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
