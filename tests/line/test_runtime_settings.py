@@ -48,3 +48,11 @@ def test_the_data_folder_is_private_and_an_unusable_one_is_explained(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="Set DARKFACTORY_HOME"):
         Home(tmp_path / "file")
+
+
+def test_a_pasted_secret_of_the_operators_is_not_stored(world, monkeypatch):
+    monkeypatch.setenv("DARKFACTORY_GITLAB", '{"merge_token": "no-known-shape-1"}')
+    monkeypatch.setenv("DARKFACTORY_MODEL__API_KEY", "no-known-shape-2")
+    world.start(request="Use no-known-shape-1").direct("steer", "Or no-known-shape-2")
+
+    assert "no-known-shape" not in repr(world.run.events) and "Or [masked]" in repr(world.run.events)

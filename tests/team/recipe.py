@@ -98,7 +98,9 @@ def test_a_whole_run_goes_through_the_recipe(tmp_path):
         )
         team.said("reconcile")
         link = team.said("status", job.id, "--json")["url"]
-        assert team.request("GET", f"/..{link.removeprefix(team.address)}").ok
+        with requests.Session() as browser:
+            browser.trust_env, browser.verify = False, str(team.authority)
+            assert browser.get(link, headers={"Accept": "text/html"}).ok
         # Only a websocket carries these.
         assert "Running the checks on t1" in [each["name"] for each in job.task_runs()]
         assert '/api/events/in HTTP/1.1" 101' in (tmp_path / "access.log").read_text()

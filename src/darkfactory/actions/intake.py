@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.settings import Home, Operator, typed_text_masker
 from darkfactory.actions.sources import choose_sources
 from darkfactory.actions.team import team_of
 from darkfactory.adapters.issues import is_issue_url, read_issue
-from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.adapters.sandbox import check_sandbox
 from darkfactory.core.config import Config
@@ -64,7 +63,7 @@ def prepare(home: Home, submission: Submission) -> Requested:
     if not submission.repos:
         submission = replace(submission, repos=[issue.repo.removeprefix(GITLAB) if issue else "."])
     _check_limits(request, submission)
-    brought, masker = (request, document or ""), Masker.from_environment()
+    brought, masker = (request, document or ""), typed_text_masker()
     masked = [masker.mask(text) for text in brought]
     notices = ["What looked like a secret in your text was masked."] if tuple(masked) != brought else []
     # An issue's comments come from anyone, so even one in our form is read by the agent.

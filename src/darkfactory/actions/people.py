@@ -1,8 +1,7 @@
 """Recording what people decide. The command line and the forms both end here; the first to commit wins."""
 
 from darkfactory.actions.checkpoints import catch_up
-from darkfactory.actions.settings import Home
-from darkfactory.adapters.masking import Masker
+from darkfactory.actions.settings import Home, typed_text_masker
 from darkfactory.core.decisions import check_decision, check_direction
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Decided, Directed
@@ -12,7 +11,7 @@ from darkfactory.core.reducer import is_landing
 def decide(home: Home, run_id: str, decision: Decided) -> None:
     run = home.ledger.snapshot(run_id)
     check_decision(run, decision)
-    decision = Masker.from_environment().masked(decision)
+    decision = typed_text_masker().masked(decision)
     if decision.commit:
         catch_up(home, run)
         # A branch may move before the run gets to it. The decision is about where it stands now.
@@ -25,7 +24,7 @@ def decide(home: Home, run_id: str, decision: Decided) -> None:
 
 
 def direct(home: Home, run_id: str, direction: Directed) -> None:
-    direction = Masker.from_environment().masked(direction)
+    direction = typed_text_masker().masked(direction)
     if direction.verb == "retry":
         from darkfactory.ledger.holds import hasten_probe  # slow to import, and help needs no ledger
 

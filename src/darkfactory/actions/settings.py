@@ -14,6 +14,7 @@ from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace
+from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.adapters.sandbox.settings import SandboxSettings
@@ -61,6 +62,14 @@ def operator_from_environment() -> Operator:
         model = ModelAccess.from_environment().model_copy(update=model.model_dump(exclude_none=True))
     gitlab = GitLabAccess.from_environment().model_copy(update=found.gitlab.model_dump(exclude_none=True))
     return Operator(found.policy, found.sandbox, model, gitlab, found.environments)
+
+
+def typed_text_masker() -> Masker:
+    """For a process that has not read the blocks, and so knows only the secrets in its own variables."""
+    try:
+        return Masker.from_environment(operator_from_environment().secrets())
+    except InputError:  # whatever needs the settings says what is wrong with them
+        return Masker.from_environment()
 
 
 def _store(variable: str) -> Objects | None:

@@ -38,16 +38,6 @@ def ledger_passwords() -> list[str]:
     return [*written, *map(unquote, written), os.environ.get("PGPASSWORD", "")]
 
 
-def _registry_logins() -> list[str]:
-    from darkfactory.adapters.sandbox.logins import parse_registries
-
-    try:
-        registries = parse_registries(os.environ.get("DARKFACTORY_SANDBOX__REGISTRIES", ""))
-    except ValueError:  # Reading the settings says what is wrong.
-        return []
-    return [secret for registry in registries for secret in registry.secrets]
-
-
 def map_texts(value: Any, mask: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {key: map_texts(inner, mask) for key, inner in value.items()}
@@ -61,10 +51,10 @@ class Masker:
         self._secrets = {secret for secret in map(str.strip, secrets) if len(secret) >= SHORTEST_SECRET}
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def from_environment(cls, more: Iterable[str] = ()) -> Self:
         """For what a person types, who may paste a credential of their own."""
         names = ("ANTHROPIC_API_KEY", "GITLAB_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-        return cls([*(os.environ.get(name, "") for name in names), *ledger_passwords(), *_registry_logins()])
+        return cls([*(os.environ.get(name, "") for name in names), *ledger_passwords(), *more])
 
     def mask(self, text: str) -> str:
         return self._mask_until(text, len(text), hidden=0)[0]
