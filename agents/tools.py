@@ -53,7 +53,10 @@ def schema_of(params: type[Contract]) -> dict[str, Any]:
 
     def tidy(node: dict[str, Any]) -> dict[str, Any]:
         options = [option for option in node.pop("anyOf", ()) if option != {"type": "null"}]
-        node = options[0] | node if len(options) == 1 else node | ({"anyOf": options} if options else {})
+        if len(options) == 1:
+            node = options[0] | node
+        elif options:
+            node = node | {"anyOf": [tidy(dict(option)) for option in options]}
         if reference := node.pop("$ref", None):
             node = definitions[reference.rpartition("/")[2]] | node
         node = {key: value for key, value in node.items() if key not in ("title", "minLength")}

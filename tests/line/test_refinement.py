@@ -150,6 +150,16 @@ def test_a_request_in_japanese_is_asked_about_and_specified_in_japanese(world, c
     assert "どの挨拶にしますか → やあ (Pat)" in asking.text
 
 
+@pytest.mark.parametrize("configured", [True, False])
+def test_the_configuration_is_described_in_full_and_only_when_one_is_wanted(world, cast, configured):
+    cast.will("requirements", [call("emit_questions", questions=[QUESTION])])
+    world.start({} if configured else {"darkfactory.toml": None}).until("questions")
+
+    tools = str(cast.requests["requirements"][0]["tools"])
+    assert "$ref" not in tools
+    assert ("The JUnit file that it writes" in tools) is not configured
+
+
 def test_no_secret_is_stored_whoever_writes_it(world, cast):
     question = QUESTION | {"text": f"Use {API_KEY}?", "context": TOKEN}
     written = call("emit_document_section", title=f"Use {TOKEN}", sections=SECTIONS | {"UAT": API_KEY})

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
+from pydantic.json_schema import SkipJsonSchema
 
 from darkfactory.actions.briefs import brief, surroundings
 from darkfactory.actions.context import Context
@@ -64,6 +65,13 @@ class Readiness(Contract):
     """Changes that the request needs in other repositories. Each gets its own spec."""
 
 
+class ConfiguredReadiness(Readiness):
+    """What you leave out stays as in your last accepted call."""
+
+    # A proposal would be ignored, and its schema is larger than those of all the other tools together.
+    config: SkipJsonSchema[Config | None] = None
+
+
 def refine(context: Context, action: Refine) -> Refined:
     desk = _Desk(context)
     job = Job("requirements", desk.brief, desk.tools(), action.notes, lambda: desk.sections)
@@ -113,9 +121,12 @@ class _Desk:
             "other_repositories": self._forest.introductions(again=True),
         }
 
+    def _fixed_config(self) -> Config | None:
+        return self._run.requested.config or repository_config(self._context.forge, self._run.source.commit)
+
     def _configuration(self) -> str:
         run = self._run
-        if fixed := run.requested.config or repository_config(self._context.forge, run.source.commit):
+        if fixed := self._fixed_config():
             return f"Fixed for this run:\n{fixed.toml}"
         if run.draft:
             return f"Proposed so far:\n{run.config.toml}"
@@ -128,12 +139,13 @@ class _Desk:
 
     def tools(self) -> list[Tool[Any]]:
         reading = reading_tools(self._tree)
+        ready = ConfiguredReadiness if self._forest is None and self._fixed_config() else Readiness
         return [
             *(map(self._forest.introducing, reading) if self._forest else reading),
             Tool("emit_commentary", "Shows a line in the run's log.", Commentary, self._comment),
             Tool("emit_document_section", "Writes sections of the spec.", Sections, self._write),
             Tool("emit_questions", "Asks a person, and ends your turn.", Questions, self._ask, final=True),
-            Tool("emit_readiness", "Sends the spec for approval.", Readiness, self._finish, final=True),
+            Tool("emit_readiness", "Sends the spec for approval.", ready, self._finish, final=True),
         ]
 
     def _comment(self, said: Commentary) -> str:
