@@ -13,6 +13,7 @@ def test_a_runs_passing_scripts_become_tests(world, cast, darkfactory):
     world.until("merge")
     exported = darkfactory.json("export", world.id, "--tests", "uat")
     assert (exported["module"], exported["scenarios"]) == ("uat/test_greet_by_name.py", ["greeted"])
+    assert "--base-url" not in darkfactory("export", world.id, "--tests", "uat").stdout
 
     (world.folder / "uat/index.html").write_text("Hello")
     assert run_exported(world.folder / "uat") == {"test_greeted": "passed"}

@@ -29,6 +29,8 @@ class Exported(Contract):
     """Scenarios without a script that passes on the run's current code."""
     variables: tuple[str, ...]
     """The passwords that the tests read from the environment."""
+    needs_url: bool
+    """False when the tests only run commands."""
 
     def describe(self) -> str:
         lines = [f"Wrote {self.module}: {', '.join(self.scenarios)}."]
@@ -37,7 +39,7 @@ class Exported(Contract):
         lines.append("Each expects fresh data: set UAT_RESET to a command that provides it.")
         if self.variables:
             lines.append(f"Set {', '.join(self.variables)}.")
-        command = f"pytest {shlex.quote(str(self.module))} --base-url URL"
+        command = f"pytest {shlex.quote(str(self.module))}{' --base-url URL' if self.needs_url else ''}"
         return "\n".join([*lines, f"With pytest-playwright installed, run: {command}"])
 
 
@@ -53,6 +55,7 @@ def export_tests(run: Snapshot, folder: Path) -> Exported:
         scenarios=tuple(passing),
         left_out=tuple(key for key in run.scenarios if key not in passing),
         variables=tuple(f"UAT_PASSWORD_{variable_name(account)}" for account in accounts),
+        needs_url=any(step.do in ("goto", "request") for _, script in tests for step in script.steps),
     )
 
 

@@ -25,6 +25,10 @@ from darkfactory.core.script import MAX_STEPS, Played, Script, Step, accounts_in
 from darkfactory.core.script_strength import weakened
 
 EXAMPLE_STEPS = 30
+_NO_PAGES = (
+    "The application has no pages: use `run` steps. Each is a new shell in the same starting folder, and "
+    "files stay from step to step. Expectations read its stdout and stderr together."
+)
 
 
 class Browse(Contract):
@@ -99,7 +103,7 @@ class _Bench:
         # Signing up and signing in need not be found out again for every scenario.
         proven = [run.scripts[key].script for key, played in run.acceptance.played.items() if played.passed]
         example = proven[0].steps[:EXAMPLE_STEPS] if proven and not earlier else ()
-        page = "The application has no pages: use `run` steps."
+        page = _NO_PAGES
         if self._application.url:
             page = self._blind(self._session.play([Step(do="goto", path="/")])).page
         lost = _seen(self._blind(run.acceptance.played[self._action.scenario])) if earlier else ""

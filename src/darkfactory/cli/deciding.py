@@ -33,7 +33,8 @@ class _Open:
         run = self.run
         if run.asking is None:
             state = f"was {run.outcome}" if run.outcome else "is not waiting for a decision"
-            raise InputError(f"Run {run.id} {state}, so there is nothing to {choice}.")
+            advice = "" if run.outcome else f" `darkfactory watch {run.id}` shows when it asks."
+            raise InputError(f"Run {run.id} {state}, so there is nothing to {choice}.{advice}")
         if choice not in run.asking.choices:
             raise InputError(
                 f"Run {run.id} is asking: {run.asking.title}. Use:\n{commands_for(run.id, run.asking)}"

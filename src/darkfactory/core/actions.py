@@ -124,7 +124,7 @@ class Shelve(Action):
 
 @dataclass(frozen=True)
 class WriteScript(Action):
-    doing, costly = "Testing {scenario} in the browser", True
+    doing, costly = "Testing the scenario {scenario}", True
     scenario: str
     product: str
 

@@ -9,7 +9,7 @@ DOING: dict[Stage, str] = {
     "plan": "Planning",
     "implement": "Coding",
     "review": "Reviewing",
-    "accept": "Testing in a browser",
+    "accept": "Acceptance testing",
     "document": "Documenting",
     "hand_off": "Handing over",
 }

@@ -146,7 +146,7 @@ class Scenario(Contract):
 class Scenarios(Contract):
     scenarios: tuple[Scenario, ...] = Field(max_length=100)
     unobservable: dict[str, Text] = Field(default_factory=dict)
-    """Criteria that no browser or HTTP client can observe: id to reason."""
+    """Criteria that no user, HTTP client or command can observe: id to reason."""
 
     def problems(self, criteria: Collection[str], met: Collection[str]) -> list[str]:
         """`met` are the criteria whose scenarios stand from an earlier version of the spec."""

@@ -105,7 +105,7 @@ def _function(name: str, scenario: Scenario, script: Script) -> str:
     variables = {actor: _identifier(actor, taken) if actor else "visitor" for actor in actors}
     has_pages = any(step.do not in _WITHOUT_A_BROWSER or step.target for step in script.steps)
     fixture = "actor" if has_pages else "client"
-    body = _docstring(f"{', '.join(scenario.criteria)}\n\n{scenario}")
+    body = _docstring(f"{', '.join(scenario.criteria)}\n\n{scenario}".lstrip())
     body += [f"{variable} = {fixture}()" for variable in variables.values()]
     for number, step in enumerate(script.steps, 1):
         if step.do == "repeat":
