@@ -10,8 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from darkfactory.actions.settings import operator_from_environment
-from darkfactory.adapters.masking import Masker
+from darkfactory.actions.settings import operator_from_environment, typed_text_masker
 from darkfactory.adapters.sandbox import Proxy
 from darkfactory.adapters.sandbox.logins import parse_registries
 from darkfactory.adapters.sandbox.private import PrivateRegistries
@@ -178,7 +177,7 @@ def test_the_setting_comes_from_the_environment_and_stays_secret(monkeypatch):
     monkeypatch.setenv("DARKFACTORY_SANDBOX__REGISTRIES", "https://pat:dummy%2Fpass%40word-1234@a.example\n")
     settings = operator_from_environment().sandbox
     assert settings.secrets() == [PASSWORD, "dummy%2Fpass%40word-1234", BASIC]
-    assert Masker.from_environment().mask(f"it is {PASSWORD}") == "it is [masked]"
+    assert typed_text_masker().mask(f"it is {PASSWORD}") == "it is [masked]"
     assert "word-1234" not in f"{settings!r}{settings.model_dump_json()}{settings.private_registries()}"
 
 
