@@ -1,6 +1,16 @@
+import re
+
 import pytest
 
 from tests.support.factory import Factory
+
+
+def crashes_in(log):
+    """Not those of Prefect's server when a client leaves during a request, as a browser may."""
+    entries = re.split(r"^(?=\d\d:\d\d:\d\d\.\d+ \|)", log, flags=re.MULTILINE)
+    return [
+        each for each in entries if "Traceback" in each and "starlette.requests.ClientDisconnect" not in each
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -16,4 +26,4 @@ def factory(unstarted):
     unstarted.cancel_open_runs()
     assert unstarted.server.violations == []
     said = unstarted.forget_output()
-    assert "Traceback" not in said, said
+    assert crashes_in(said) == [], said
