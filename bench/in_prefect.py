@@ -5,7 +5,7 @@ import sys
 import time
 from uuid import UUID
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.deployments.station import Station
 
 

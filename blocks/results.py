@@ -4,7 +4,7 @@ from functools import cache
 
 from prefect.filesystems import WritableFileSystem
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.objects import Objects
 
 

@@ -11,7 +11,8 @@ from darkfactory.actions.doctor import machine
 from darkfactory.actions.doctor.findings import Finding, Seen, examine
 from darkfactory.actions.doctor.repository import WorkingCopy
 from darkfactory.actions.doctor.roles import roles
-from darkfactory.actions.settings import Home, Operator, operator_from_environment
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.actions.team import check_storage
 from darkfactory.adapters.environments.settings import AwsSettings
 from darkfactory.adapters.forge.location import locate

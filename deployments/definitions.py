@@ -12,7 +12,7 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.actions.team import TEAM_VARIABLE, Team
 from darkfactory.blocks.results import ResultsBlock
 from darkfactory.blocks.settings import BLOCK_NAME, BLOCKS

@@ -8,8 +8,8 @@ from functools import partial
 import anyio
 
 from darkfactory.actions.exporting import export_backlog
+from darkfactory.actions.home import Home
 from darkfactory.actions.rounds import Rounds
-from darkfactory.actions.settings import Home
 from darkfactory.deployments.worker import ForkingWorker
 from darkfactory.flows.notifying import notify
 from darkfactory.flows.sweep import sweep

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.actions.team import Team, check_storage, has_workers, team_of
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.core.contract import Contract

@@ -10,8 +10,8 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.report.page import as_markdown, whole_diff
-from darkfactory.actions.settings import Home
 from darkfactory.core import progress
 from darkfactory.core.markup import clip, fenced, inert, inline, one_line
 from darkfactory.core.reducer import next_actions

@@ -13,7 +13,7 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Failed
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.core import facts
 from darkfactory.core.markup import printable
 from darkfactory.core.snapshot import Snapshot

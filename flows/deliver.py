@@ -18,9 +18,10 @@ from pydantic import Field
 from sqlmodel import col
 
 from darkfactory.actions.executor import Driver, Host
+from darkfactory.actions.home import Home
 from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
 from darkfactory.actions.queue import take_turn
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.settings import Operator
 from darkfactory.actions.team import check_worker
 from darkfactory.adapters.issues import is_issue_url
 from darkfactory.blocks.settings import load_operator

@@ -9,8 +9,8 @@ from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
 from pydantic import Field, create_model
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.people import decide
-from darkfactory.actions.settings import Home
 from darkfactory.core import briefing
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import NAMING, Asked, Decided

@@ -3,8 +3,9 @@
 from prefect import flow
 from prefect.client.orchestration import get_client
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.labelled import pick_up_issues
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.settings import Operator
 from darkfactory.actions.team import check_worker
 from darkfactory.blocks.settings import load_operator
 from darkfactory.flows.bulletin import tell

@@ -12,9 +12,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed, Crashed
 
 from darkfactory.actions.exporting import export_backlog
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import clear_workspaces
 from darkfactory.actions.rounds import Rounds
-from darkfactory.actions.settings import Home
 from darkfactory.actions.team import Duties, check_worker, note_gitlab
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import InputError

@@ -13,7 +13,7 @@ from prefect.blocks.core import Block
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.settings import get_current_settings
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.actions.team import team_of
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.notices import message, occasion

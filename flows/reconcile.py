@@ -9,10 +9,10 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from darkfactory.actions.exporting import export_backlog
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import prune
 from darkfactory.actions.nightly import clear_orphans, overdue, restore_refs
 from darkfactory.actions.rounds import Rounds
-from darkfactory.actions.settings import Home
 from darkfactory.adapters.masking import Masker
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.markup import bullets, inert, paragraphs, section

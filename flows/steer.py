@@ -7,8 +7,8 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 from pydantic import Field
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.people import direct
-from darkfactory.actions.settings import Home
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
 from darkfactory.flows.bulletin import refused, tell

@@ -11,10 +11,10 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.states import Crashed, Scheduled
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import notice_clear_way, tidy
 from darkfactory.actions.people import direct
 from darkfactory.actions.queue import whose_turn
-from darkfactory.actions.settings import Home
 from darkfactory.actions.stalling import ask_if_stalled, count_wake
 from darkfactory.adapters.disk import is_spent, mind_ballast, shortage
 from darkfactory.blocks.settings import load_operator

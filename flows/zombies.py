@@ -8,7 +8,7 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun
 from prefect.states import Crashed
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.flows import flow_runs
 
 INTAKE_SECONDS = 7200

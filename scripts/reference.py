@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 from typer.main import get_command
 
-from darkfactory.actions.settings import VARIABLES
+from darkfactory.actions.home import VARIABLES
 from darkfactory.adapters.environments.settings import AwsSettings, LocalSettings, PipelineSettings
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.model.access import ModelAccess

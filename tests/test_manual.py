@@ -12,7 +12,8 @@ import pytest
 from pydantic import BaseModel
 from typer.main import get_command
 
-from darkfactory.actions.settings import VARIABLES, operator_from_environment
+from darkfactory.actions.home import VARIABLES
+from darkfactory.actions.settings import operator_from_environment
 from darkfactory.actions.variables import Variables
 from darkfactory.cli.main import app
 from darkfactory.core.config import read_config
@@ -112,7 +113,7 @@ def test_named_source_files_exist(page):
 
 
 def test_the_listed_variables_are_those_that_the_code_reads():
-    source = (CHECKOUT / "src/darkfactory/actions/settings.py").read_text()
+    source = (CHECKOUT / "src/darkfactory/actions/home.py").read_text()
     assert set(re.findall(r'(?:get|_store)\("(DARKFACTORY_\w+)"', source)) == set(VARIABLES)
     assert not is_read("DARKFACTORY_POLICY__RUN_EUR")
 

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.objects import open_objects
 from darkfactory.core.errors import Failure, InputError
 from tests.adapters.loopback import serving

@@ -11,8 +11,9 @@ from unittest.mock import patch
 import psutil
 
 from darkfactory.actions.executor import Driver, Host
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import tidy
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.scratch import clear_abandoned
 from darkfactory.core.facts import Started
 from darkfactory.ledger.leases import acquire

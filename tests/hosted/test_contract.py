@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.forge.outcomes import BaseMoved, Landed, Moved
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.gitlab.access import GitLabAccess

@@ -2,7 +2,7 @@
 
 import pytest
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.ledger.backend import Patience
 from darkfactory.ledger.runs import Ledger
 from tests.support.ledgers import REQUESTED, RUN

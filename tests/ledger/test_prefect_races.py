@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.core.facts import Asked, Decided, Directed
 from darkfactory.ledger.leases import acquire
 from tests.adapters.loopback import serving

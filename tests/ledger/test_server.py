@@ -13,7 +13,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.masking import Masker
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Said

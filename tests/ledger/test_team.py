@@ -7,7 +7,7 @@ import pytest
 from sqlmodel import update
 
 from darkfactory.actions import team as teams
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.actions.shared_pace import SharedTurns
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from darkfactory.actions.exporting import export_backlog
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import tidy
-from darkfactory.actions.settings import Home
 from darkfactory.actions.verifying import verify
 from darkfactory.adapters.objects import open_objects
 from darkfactory.core.errors import InputError

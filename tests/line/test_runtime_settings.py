@@ -2,7 +2,8 @@
 
 import pytest
 
-from darkfactory.actions.settings import Home, operator_from_environment
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import operator_from_environment
 from darkfactory.core.errors import InputError
 
 

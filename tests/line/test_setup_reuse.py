@@ -3,7 +3,8 @@
 import pytest
 
 from darkfactory.actions.checks import run_checks
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Project, Workspace
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.model.access import ModelAccess

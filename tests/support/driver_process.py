@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from darkfactory.actions.executor import Driver, Host
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox import SandboxSettings
 from darkfactory.core.policy import Policy

@@ -10,8 +10,8 @@ import psutil
 import requests
 
 from darkfactory.actions import people
+from darkfactory.actions.home import Home
 from darkfactory.actions.intake import new_run_id
-from darkfactory.actions.settings import Home
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
 from darkfactory.deployments.station import Station

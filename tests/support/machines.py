@@ -4,7 +4,7 @@ import copy
 import shutil
 from contextlib import suppress
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.ledger.leases import Lease, LeaseLost
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from tests.support.factory import COMMAND, Factory, call_prefect
 from tests.support.job import Job
 from tests.support.postgres import PASSWORD, Postgres, _free_port

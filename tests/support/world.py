@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from darkfactory.actions import people
 from darkfactory.actions.executor import Driver, Host
+from darkfactory.actions.home import Home
 from darkfactory.actions.intake import Submission, new_run_id, prepare
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.sandbox import SandboxSettings
 from darkfactory.core.facts import Decided, Directed
 from darkfactory.core.policy import Policy

@@ -4,7 +4,7 @@ Commits go to the storage before the ledger names them. So does the agent's work
 named in the result of the tool call that changed it: under the lease, and in step with the conversation.
 """
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.git.bundles import Bundles
 from darkfactory.core import facts
 from darkfactory.core.contract import Contract

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import cast
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.people import decide, direct
-from darkfactory.actions.settings import Home
 from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.adapters.gitlab.members import MAINTAINER
 from darkfactory.adapters.gitlab.threads import Note, Thread

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from darkfactory.actions.credit import on_credit
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.gitlab.forge import GitLabForge

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from darkfactory.actions.application import Application, running
 from darkfactory.actions.checks import run_check, second_chance
+from darkfactory.actions.home import Home
 from darkfactory.actions.installing import fresh
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Broken, Project, Workspace
 from darkfactory.adapters.browser import open_browser
 from darkfactory.adapters.git.clone import Clone

@@ -17,7 +17,8 @@ from darkfactory.actions.context import Context
 from darkfactory.actions.credit import resume_if_lifted
 from darkfactory.actions.exporting import export_if_required
 from darkfactory.actions.handlers import handle
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.disk import require_room, shortage
 from darkfactory.adapters.model.client import Model
 from darkfactory.adapters.stop import Stop

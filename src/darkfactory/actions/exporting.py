@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlmodel import col, or_
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.objects import Objects
 from darkfactory.core.errors import Failure
 from darkfactory.core.receipts import Sealed

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.exporting import awaits_export
+from darkfactory.actions.home import Home
 from darkfactory.actions.listening import merged_in_gitlab
 from darkfactory.actions.people import decide
 from darkfactory.actions.posting import sign_off
 from darkfactory.actions.saving import save_work
-from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.tree import remove
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.facts import Decided, Landing, Tidied

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from darkfactory.actions.settings import Home, Operator, typed_text_masker
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator, typed_text_masker
 from darkfactory.actions.sources import choose_sources
 from darkfactory.actions.team import team_of
 from darkfactory.adapters.issues import is_issue_url, read_issue

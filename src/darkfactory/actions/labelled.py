@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.intake import Submission, new_run_id, prepare
-from darkfactory.actions.settings import Home
 from darkfactory.adapters.gitlab.discovery import LabelledIssue, labelled_issues, labeller
 from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.policy import GitLabPolicy

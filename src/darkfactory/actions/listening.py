@@ -6,9 +6,9 @@ from gitlab.v4.objects import ProjectMergeRequest
 
 from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.comments import read_comments
+from darkfactory.actions.home import Home
 from darkfactory.actions.people import direct
 from darkfactory.actions.posting import threads_of
-from darkfactory.actions.settings import Home
 from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.core.errors import InputError

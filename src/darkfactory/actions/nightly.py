@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from darkfactory.actions.checkpoints import catch_up
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import UNUSED_DAYS
 from darkfactory.actions.saving import CODER_WORKSPACE
-from darkfactory.actions.settings import Home
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.tree import remove

@@ -1,7 +1,8 @@
 """Recording what people decide. The command line and the forms both end here; the first to commit wins."""
 
 from darkfactory.actions.checkpoints import catch_up
-from darkfactory.actions.settings import Home, typed_text_masker
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import typed_text_masker
 from darkfactory.core.decisions import check_decision, check_direction
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Decided, Directed

@@ -1,7 +1,7 @@
 """Showing a run in GitLab. Every write looks first, so a lost reply never leads to a duplicate."""
 
 from darkfactory.actions.context import Context
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.gitlab.forge import GitLabForge
 from darkfactory.adapters.gitlab.merge_requests import Route, misrouted
 from darkfactory.adapters.gitlab.text import as_text

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from darkfactory.actions.briefs import brief
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.git.repository import Matches
 from darkfactory.agents.reading import CommitTree, Tree, guides, lines_of, relative
 from darkfactory.agents.tools import Refused, Tool

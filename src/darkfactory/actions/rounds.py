@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import tidy
 from darkfactory.actions.listening import listen
-from darkfactory.actions.settings import Home
 from darkfactory.ledger.leases import is_held
 
 LONGEST_BACKOFF_POLLS = 16

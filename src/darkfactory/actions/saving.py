@@ -5,7 +5,7 @@ import uuid
 from pathlib import Path
 
 from darkfactory.actions.checkpoints import attempt_of, catch_up, latest_checkpoint
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone

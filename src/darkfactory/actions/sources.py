@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.forge.location import locate
 from darkfactory.core.config import CONFIG_FILE, Config, read_config

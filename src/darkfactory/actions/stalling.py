@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from darkfactory.actions.settings import Home, typed_text_masker
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import typed_text_masker
 from darkfactory.core.errors import Interrupted
 from darkfactory.core.reducer import stalled, wake_backoff
 from darkfactory.core.snapshot import Snapshot

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.core.contract import Contract
 from darkfactory.core.errors import InputError
 

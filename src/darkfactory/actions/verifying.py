@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from darkfactory.actions.exporting import exported_count, object_name
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.core.audit import Auditor
 from darkfactory.core.errors import Failure, InputError

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from darkfactory.actions.context import Context
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.tree import remove

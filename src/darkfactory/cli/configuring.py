@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from darkfactory.actions.settings import Home, Operator, operator_from_environment
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.adapters.forge.location import locate
 from darkfactory.adapters.git.working_copy import working_files
 from darkfactory.cli.inputs import read_bytes

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from darkfactory.actions import people
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.cli.dialogue import ask_questions, commands_for, present
 from darkfactory.cli.terminal import Name, RunId, complain, say, who
 from darkfactory.core.errors import InputError

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import typer
 from pydantic import SecretStr, ValidationError
 
-from darkfactory.actions.settings import Home, Operator
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import Operator
 from darkfactory.adapters.environments.settings import AwsSettings
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.model.access import ModelAccess

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.cli.terminal import RunId, say
 from darkfactory.core.errors import InputError
 from darkfactory.deployments.station import Station

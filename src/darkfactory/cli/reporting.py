@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.saving import save_work
-from darkfactory.actions.settings import Home
 from darkfactory.cli.dialogue import briefing_for, commands_for, present, present_questions
 from darkfactory.cli.terminal import AsJson, RunId, print_json, say
 from darkfactory.core import progress

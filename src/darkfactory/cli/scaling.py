@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.actions.team import join, require_sharing, team_of
 from darkfactory.cli.terminal import say
 from darkfactory.core.errors import InputError

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from darkfactory.actions.settings import Home, operator_from_environment
+from darkfactory.actions.home import Home
+from darkfactory.actions.settings import operator_from_environment
 from darkfactory.actions.team import require_sharing
 from darkfactory.cli.dialogue import converse, present, present_questions
 from darkfactory.cli.following import follow

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
-from darkfactory.actions.settings import Home, operator_from_environment
+from darkfactory.actions.settings import operator_from_environment
 from darkfactory.cli.dialogue import converse
 from darkfactory.cli.following import follow
 from darkfactory.cli.inputs import read_bytes, read_request, read_text

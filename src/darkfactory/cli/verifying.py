@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import typer
 
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.cli.terminal import AsJson, RunId, print_json, say
 
 commands = typer.Typer()

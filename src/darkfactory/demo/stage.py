@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from darkfactory.actions.home import Home
 from darkfactory.actions.intake import Submission, new_run_id, prepare
-from darkfactory.actions.settings import Home, operator_from_environment
+from darkfactory.actions.settings import operator_from_environment
 from darkfactory.adapters.browser import find_chromium
 from darkfactory.adapters.git.command import require_git
 from darkfactory.adapters.sandbox import check_sandbox

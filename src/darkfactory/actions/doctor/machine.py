@@ -9,7 +9,7 @@ from importlib import metadata
 from packaging.requirements import Requirement
 
 from darkfactory.actions.doctor.findings import Seen
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.adapters.browser.chromium import Chromium, find_chromium
 from darkfactory.adapters.git.command import require_git
 from darkfactory.adapters.sandbox import SandboxSettings, check_sandbox

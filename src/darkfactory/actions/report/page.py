@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from darkfactory.actions.checkpoints import catch_up
-from darkfactory.actions.settings import Home
+from darkfactory.actions.home import Home
 from darkfactory.core import dossier
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Decided, Directed, Started
