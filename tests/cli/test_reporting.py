@@ -5,6 +5,8 @@ import sys
 from darkfactory.actions.intake import Submission, prepare
 from darkfactory.cli.dashboard import standing
 from darkfactory.cli.dialogue import briefing_for
+from darkfactory.cli.reporting import describe
+from darkfactory.deployments.station import Station
 from tests.support.cast import QUESTION, Held, call, ready, submit
 from tests.support.ledgers import calls_in
 from tests.support.waiting import eventually
@@ -12,7 +14,9 @@ from tests.support.waiting import eventually
 HOSTILE = "\x1b]0;title\x07\x1b[2J\x9b31m\rforged\u202e"
 
 
-def test_status_has_its_public_shape_from_queued_to_merged(world, darkfactory):
+def test_status_has_its_public_shape_from_queued_to_merged(world, cast, darkfactory):
+    criteria = "- AC-1 (FR-1): Given files_to_prompt [a], when I visit, then I am greeted."
+    cast.will("requirements", ready({"Acceptance Criteria": criteria}))
     assert darkfactory.json("status") == []
     world.start()
     assert "Dark Factory is not running" in darkfactory("status").stdout
@@ -26,14 +30,20 @@ def test_status_has_its_public_shape_from_queued_to_merged(world, darkfactory):
     assert re.search(rf"{world.id} waits for anyone, since .*: Approve the spec", listed)
     assert f"darkfactory approve {world.id}\n" in listed
 
+    world.until("merge")
+    shown = darkfactory("status", world.id).stdout
+    assert "  t1: done. Do t1\n  docs: no change. Update the documentation\n" in shown
+    assert "files_to_prompt [a]" in shown and "\\" not in shown
+
     world.finish()
     [merged] = darkfactory.json("status")
     assert (merged["state"], merged["waiting_for"]) == ("merged", None)
     assert merged["tasks"] == [{"key": "t1", "state": "merged", "attempts": 1}]
+    assert [each["key"] for each in merged["upkeep"]] == ["docs"]
     assert merged["cost_usd"] > waiting["cost_usd"] > 0
 
 
-def test_the_dashboard_shows_the_task_the_agents_last_call_and_the_spend(world, cast):
+def test_the_dashboard_shows_the_task_the_agents_last_call_and_the_spend(world, cast, darkfactory):
     held = Held(submit({"a.py": ""}))
     cast.will("coder", [call("run_command", command="echo one\necho two")], held)
     world.start().until("spec")
@@ -43,9 +53,13 @@ def test_the_dashboard_shows_the_task_the_agents_last_call_and_the_spend(world, 
 
     top, task, step, agent = (text for text, _ in standing(world.home.ledger, world.run))
     spent = sum(each.usd for each in calls_in(world.home.ledger) if each.outcome != "ambiguous")
+    described, ceiling = describe(Station(world.home), world.id), world.home.ledger.cost(world.id) - spent
+    shown = darkfactory("status", world.id).stdout
     held.released.set()
     settled.result()
 
+    assert (described["cost_usd"], described["in_flight_usd"]) == (round(spent, 4), round(ceiling, 4))
+    assert f" ${spent:.2f} " in shown and f"under way may add up to ${ceiling:.2f}." in shown
     assert top == f"Coding t1 | 20% | ${spent:.2f} so far, of a $50.00 cap"
     assert task.split() == [">", "1/1", "coding", "t1:", "Do", "t1"]
     assert step.endswith(" Working on t1")

@@ -4,9 +4,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from darkfactory.core.markup import bullets, clip, fenced, inert, inline, printable, prose
+from darkfactory.core.markup import bullets, clip, fenced, inert, inline, one_line, printable, prose
 from darkfactory.core.notices import plain
-from darkfactory.core.reflow import reflowed
+from darkfactory.core.reflow import reflowed, unescaped
 from darkfactory.core.spec_reader import build_spec
 
 RENDERER = MarkdownIt("commonmark").enable("table")
@@ -89,6 +89,12 @@ def test_reflowed_code_fits_stays_in_its_block_and_loses_nothing(text):
 
     assert max(map(len, block.content.splitlines())) <= 6
     assert block.content.replace("\n↪", "").split() == text.replace("\0", "\ufffd").split()
+
+
+@given(hostile)
+def test_piped_text_loses_its_escapes_and_code_keeps_its_backslashes(text):
+    assert unescaped(f"Said {inline(text)}") == f"Said {one_line(text)}"
+    assert unescaped("a\\_b `grep a\\.b`\n\n" + prose("c\\*")) == "a_b `grep a\\.b`\n\n```\nc\\*\n```"
 
 
 def test_text_in_a_notification_has_no_mention_markup_address_or_placeholder():

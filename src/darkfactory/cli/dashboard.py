@@ -12,11 +12,10 @@ from rich.text import Text
 
 from darkfactory.core import briefing, progress
 from darkfactory.core.actions import Agenda
-from darkfactory.core.facts import Started
 from darkfactory.core.markup import one_line, printable
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
-from darkfactory.ledger.activity import latest_replies, settled_cost
+from darkfactory.ledger.activity import cost_so_far, latest_replies
 from darkfactory.ledger.conversations import Entry
 from darkfactory.ledger.runs import Ledger
 
@@ -64,7 +63,7 @@ def standing(ledger: Ledger, run: Snapshot) -> Iterator[tuple[str, str]]:
         mark, style = _MARKS[task.state]
         state = progress.standing(run, task)
         yield f" {mark} {number}/{len(tasks)} {state:<14} {task.key}: {one_line(task.task.title)}", style
-    began = _under_way(run, agenda)
+    began = progress.under_way(run, agenda)
     for doing, at in began.items():
         yield f"{timedelta(seconds=int(max(now - at, 0)))} {doing}", ""
     if began:
@@ -73,17 +72,7 @@ def standing(ledger: Ledger, run: Snapshot) -> Iterator[tuple[str, str]]:
 
 
 def spent_so_far(ledger: Ledger, run: Snapshot, agenda: Agenda) -> str:
-    since = min(_under_way(run, agenda).values(), default=time.time())
-    return briefing.spending(run, settled_cost(ledger.database, run.id, since))
-
-
-def _under_way(run: Snapshot, agenda: Agenda) -> dict[str, float]:
-    """When each step began, by what it does."""
-    return {
-        event.fact.doing: event.at
-        for event in run.events
-        if isinstance(event.fact, Started) and agenda.wants(event.fact.key)
-    }
+    return briefing.spending(run, cost_so_far(ledger.database, run, agenda).settled)
 
 
 def _activity(reply: Entry) -> str:

@@ -26,14 +26,17 @@ RECENT = 50
 
 def describe(station: Station, run_id: str) -> dict[str, Any]:
     from darkfactory.actions.queue import waits_for_room  # slow to import, and help needs no ledger
+    from darkfactory.ledger.activity import cost_so_far
 
     ledger = station.home.ledger
     run = ledger.snapshot(run_id)
-    standing = status_of(run, next_actions(run, time.time()))
+    agenda = next_actions(run, time.time())
+    standing, cost = status_of(run, agenda), cost_so_far(ledger.database, run, agenda)
     if standing.state == "running" and waits_for_room(ledger, run_id, run.policy.concurrent_runs):
         standing = standing.model_copy(update={"state": "queued"})
     return standing.model_dump(mode="json") | {
-        "cost_usd": round(ledger.cost(run_id), 4),
+        "cost_usd": round(cost.settled, 4),
+        "in_flight_usd": round(cost.in_flight, 4),
         "url": station.link(ledger.row(run_id).flow_run_id),
         "asking": run.asking.model_dump(mode="json") if run.asking else None,
         "proposals": [
@@ -70,7 +73,7 @@ def status(
 
 
 def _line(run: dict[str, Any]) -> str:
-    state = f"waiting for {run['waiting_for']}" if run["waiting_for"] else run["state"]
+    state = f"waiting for {run['waiting_for'].replace('_', ' ')}" if run["waiting_for"] else run["state"]
     return f"{run['id']}  {run['stage']:<9}  {state:<25}  ${run['cost_usd']:<6.2f}  {run['title']}"
 
 
@@ -90,10 +93,12 @@ def _wait(run: Snapshot) -> str:
 def _show(station: Station, described: dict[str, Any]) -> None:
     run = station.home.ledger.snapshot(described["id"])
     lines = [_line(described), described["url"]]
-    lines += [
-        f"  {task['key']}: {progress.standing(run, run.task(task['key']))}, attempts: {task['attempts']}"
-        for task in described["tasks"]
-    ]
+    attempts = {task["key"]: task["attempts"] for task in [*described["tasks"], *described["upkeep"]]}
+    for task in run.tasks:
+        again = f", attempt {attempts[task.key]}" * (attempts[task.key] > 1)
+        lines.append(f"  {task.key}: {progress.standing(run, task)}{again}. {one_line(task.task.title)}")
+    if in_flight := described["in_flight_usd"]:
+        lines.append(f"Model calls that are under way may add up to ${in_flight:.2f}.")
     lines += [f"  proposal {each['id']}: {one_line(each['title'])}" for each in described["proposals"]]
     if not run.asking:
         lines.append(next(filter(None, (narrate(event.fact) for event in reversed(run.events))), ""))

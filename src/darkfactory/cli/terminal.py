@@ -42,7 +42,9 @@ def print_json(value: object) -> None:
 
 def show_markdown(text: str) -> None:
     if not sys.stdout.isatty():
-        say(text)
+        from darkfactory.core.reflow import unescaped  # slow to import
+
+        say(unescaped(text))
         return
     from rich.console import Console
     from rich.markdown import Markdown

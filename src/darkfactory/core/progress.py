@@ -1,6 +1,7 @@
 """How far a run has come, for the Prefect UI and the terminal."""
 
 from darkfactory.core.actions import Agenda, Stage
+from darkfactory.core.facts import Started
 from darkfactory.core.snapshot import Snapshot, TaskState
 from darkfactory.core.verdicts import gate_objections, merge_gate
 
@@ -38,7 +39,20 @@ def headline(run: Snapshot, agenda: Agenda) -> str:
     return DOING[agenda.stage] + (f" {building.key}" if building else "")
 
 
+def under_way(run: Snapshot, agenda: Agenda) -> dict[str, float]:
+    """When each step began, by what it does."""
+    return {
+        event.fact.doing: event.at
+        for event in run.events
+        if isinstance(event.fact, Started) and agenda.wants(event.fact.key)
+    }
+
+
 def standing(run: Snapshot, task: TaskState) -> str:
+    if task.state == "merged" and task.last is None:
+        return "no change"
+    if task.state == "merged" and run.outcome != "merged":
+        return "done"  # it is in the integration branch, and a reader would take "merged" for the base
     if task.state != "active":
         return "to do" if task.state == "pending" else task.state
     if run.outcome:

@@ -1,4 +1,4 @@
-"""Markdown for a page whose code blocks do not wrap, where the end of a long line would go unread."""
+"""Markdown for where it shows badly: a page whose code blocks do not wrap, or a pipe."""
 
 import re
 
@@ -10,6 +10,7 @@ from darkfactory.core.markup import PROSE, fenced, inline
 _BLOCKS = MarkdownIt("js-default").disable("inline")
 _MARKER = re.compile(r"\A\d*(?=[-+=.)])")
 """Ends where a line would turn into a list or a rule."""
+_ESCAPE_OR_CODE = re.compile(r"\\([!-/:-@\[-`{-~])|(`++).+?(?<!`)\2(?!`)")
 
 
 def reflowed(markdown: str, columns: int) -> str:
@@ -24,6 +25,19 @@ def reflowed(markdown: str, columns: int) -> str:
             else:
                 broken = "\n".join(_broken(line.expandtabs(4), columns) for line in content)
                 lines[start:end] = [fenced(broken, token.info.replace("`", "'"))]
+    return "\n".join(lines)
+
+
+def unescaped(markdown: str) -> str:
+    """For reading as it is: without the backslashes and the label that only a renderer needs."""
+    source = lines_of(markdown)
+    lines = [_ESCAPE_OR_CODE.sub(lambda match: match[1] or match[0], line) for line in source]
+    for token in _BLOCKS.parse(markdown):
+        if token.type in ("fence", "code_block") and token.map:
+            start, end = token.map
+            lines[start:end] = source[start:end]
+            if token.info == PROSE:
+                lines[start] = lines[start].removesuffix(PROSE)
     return "\n".join(lines)
 
 

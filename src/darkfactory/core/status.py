@@ -19,6 +19,7 @@ _WAITING_FOR: dict[Topic, WaitingFor] = {
     "merge": "merge",
     "landing": "merge",
 }
+_UPKEEP = ("docs", "update")
 
 
 class TaskStatus(Contract):
@@ -34,6 +35,8 @@ class Status(Contract):
     state: State
     waiting_for: WaitingFor | None
     tasks: tuple[TaskStatus, ...]
+    upkeep: tuple[TaskStatus, ...]
+    """The tasks that build nothing: the documentation, and taking in a base that has moved."""
 
 
 def status(run: Snapshot, agenda: Agenda) -> Status:
@@ -49,7 +52,8 @@ def status(run: Snapshot, agenda: Agenda) -> Status:
         stage=agenda.stage,
         state=run.outcome or ("waiting" if waiting_for else moving),
         waiting_for=waiting_for,
-        tasks=tuple(_task(task) for task in run.tasks if task.kind not in ("docs", "update")),
+        tasks=tuple(_task(task) for task in run.tasks if task.kind not in _UPKEEP),
+        upkeep=tuple(_task(task) for task in run.tasks if task.kind in _UPKEEP),
     )
 
 

@@ -1,10 +1,15 @@
 """What a run's agents last did, for someone who is watching."""
 
 import json
+import time
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 from sqlmodel import col, func, select
 
+from darkfactory.core.actions import Agenda
+from darkfactory.core.progress import under_way
+from darkfactory.core.snapshot import Snapshot
 from darkfactory.ledger.conversations import Entry
 from darkfactory.ledger.database import Database
 from darkfactory.ledger.tables import CallRow, EntryRow
@@ -12,11 +17,19 @@ from darkfactory.ledger.tables import CallRow, EntryRow
 _LOOK_BACK = 12
 
 
-def settled_cost(database: Database, run_id: str, since: float) -> float:
-    """Without the calls that began since then and are still under way, which count at their ceiling."""
-    settled = (col(CallRow.outcome) != "ambiguous") | (col(CallRow.at) < since)
-    query = select(func.sum(CallRow.usd)).where(CallRow.run_id == run_id, settled)
-    return database.read(lambda connection: connection.scalar(query)) or 0.0
+class Cost(NamedTuple):
+    settled: float
+    in_flight: float
+    """The most that the calls which await their answers can add. Budgets count it already."""
+
+
+def cost_so_far(database: Database, run: Snapshot, agenda: Agenda) -> Cost:
+    since = min(under_way(run, agenda).values(), default=time.time())
+    awaited = (col(CallRow.outcome) == "ambiguous") & (col(CallRow.at) >= since)
+    usd = func.sum(CallRow.usd)
+    query = select(usd.filter(~awaited), usd.filter(awaited)).where(CallRow.run_id == run.id)
+    settled, in_flight = database.read(lambda connection: connection.execute(query).one())
+    return Cost(settled or 0.0, in_flight or 0.0)
 
 
 def latest_replies(database: Database, run_id: str, since: float) -> dict[str, Entry]:
