@@ -93,10 +93,8 @@ class WriteFile(Contract):
 class EditFile(Contract):
     path: str
     old: str = Field(min_length=1)
-    """Text that occurs exactly once."""
     new: str
     all: bool = False
-    """Replace every occurrence."""
 
 
 def editing_tools(tree: WorkTree, permit: Callable[[str], None]) -> list[Tool[Any]]:
@@ -120,7 +118,7 @@ def editing_tools(tree: WorkTree, permit: Callable[[str], None]) -> list[Tool[An
         Tool("write_file", "Creates or replaces a file.", WriteFile, write_file),
         Tool(
             "edit_file",
-            "Replaces text in a file. Line endings are kept.",
+            "Replaces `old`, which must be unique unless `all`.",
             EditFile,
             edit_file,
             repeatable=False,

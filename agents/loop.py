@@ -36,7 +36,7 @@ class Job:
     """Opens the conversation, and opens it again whenever the model's copy starts afresh."""
     tools: Sequence[Tool[Any]]
     notes: Sequence[Note] = ()
-    sections: Callable[[], Mapping[str, str]] = dict
+    sections: Callable[[], Mapping[str, str]] | None = None
     variant: str = ""
     """Picks another of the role's prompts."""
     checkpoint: Callable[[], Entry] = dict

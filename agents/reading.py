@@ -109,9 +109,7 @@ class ReadFile(Contract):
 
 class Search(Contract):
     pattern: str
-    """A regular expression."""
     path: str = ""
-    """A file or folder to search in."""
     ignore_case: bool = False
 
 
@@ -133,9 +131,9 @@ def reading_tools(tree: Tree) -> list[Tool[Any]]:
         return "\n".join([*found.lines, *["[more matches: narrow the search]"] * found.more]) or "No matches."
 
     return [
-        Tool("list_files", "Lists the files under a folder.", ListFiles, list_files),
-        Tool("read_file", "Reads a file, or its lines from start to end, numbered.", ReadFile, read_file),
-        Tool("search", "Finds matching lines, as path:line:text.", Search, search),
+        Tool("list_files", "Lists the files in a folder.", ListFiles, list_files),
+        Tool("read_file", "Reads a file, or lines start to end.", ReadFile, read_file),
+        Tool("search", "Finds lines by regular expression.", Search, search),
     ]
 
 

@@ -1,10 +1,11 @@
 """retrieve_context: whatever was left out of the model's copy."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import IO, Annotated
+from typing import IO
 
-from pydantic import NonNegativeInt, StringConstraints
+from pydantic import NonNegativeInt
 
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.agents.pictures import stored_picture
@@ -19,34 +20,40 @@ _CHUNK = 2**20
 
 
 class Recall(Contract):
+    # Each message that leaves something out names the field, and the value, that return it.
     message: int | None = None
-    """An earlier message's number."""
+    output: str = ""
+    find: str = ""
+    """Exact text to locate in that output, or else in earlier messages."""
+    offset: NonNegativeInt = 0
+
+
+class RecallOfSpec(Recall):
     section: str = ""
     """A section of the spec."""
-    output: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")] | None = None
-    """The id of a long command output."""
-    find: str = ""
-    """Lists where this exact text occurs in that output, or else in earlier messages."""
-    offset: NonNegativeInt = 0
-    """Where to go on, as the last page said."""
 
 
 def recall_tool(
-    conversation: Conversation, evidence: Evidence, sections: Callable[[], Mapping[str, str]]
+    conversation: Conversation, evidence: Evidence, sections: Callable[[], Mapping[str, str]] | None
 ) -> Tool[Recall]:
     def recall(asked: Recall) -> str | Picture:
         if asked.output:
             return _output(evidence, asked.output, asked.find, asked.offset)
-        text = _section(asked.section, sections()) if asked.section else _said(asked, conversation.entries)
-        page = text[asked.offset : asked.offset + PAGE] + _more(asked.offset, len(text))
-        if asked.message and not (asked.section or asked.find):
+        if sections and isinstance(asked, RecallOfSpec) and asked.section:
+            return _page(_section(asked.section, sections()), asked.offset)
+        page = _page(_said(asked, conversation.entries), asked.offset)
+        if asked.message and not asked.find:
             name = conversation.entries[asked.message - 1].get("picture")
             if name and (png := stored_picture(evidence, name)):
                 return Picture(png, page)
         return page
 
-    description = "Only needed when a message says that something was left out: returns it exactly."
-    return Tool("retrieve_context", description, Recall, recall)
+    description = "Returns what a message says was left out."
+    return Tool("retrieve_context", description, RecallOfSpec if sections else Recall, recall)
+
+
+def _page(text: str, offset: int) -> str:
+    return text[offset : offset + PAGE] + _more(offset, len(text))
 
 
 def _section(wanted: str, sections: Mapping[str, str]) -> str:
@@ -64,13 +71,12 @@ def _said(asked: Recall, entries: Sequence[Entry]) -> str:
         lines = [f"{number}: {text[max(at - _BEFORE, 0) : at + _AFTER]!r}" for number, text, at in hits]
         return "\n".join(lines) or "No earlier message contains that."
     if asked.message is None or not 1 <= asked.message <= len(entries):
-        raise Refused(f"Give find, section, output, or a message from 1 to {len(entries)}.")
+        raise Refused(f"Give find, output, or a message from 1 to {len(entries)}.")
     return text_of(entries[asked.message - 1])
 
 
 def _output(evidence: Evidence, name: str, find: str, offset: int) -> str:
-    path = evidence.path(name)
-    if not path.is_file():
+    if not (re.fullmatch("[0-9a-f]{64}", name) and (path := evidence.path(name)).is_file()):
         raise Refused("There is no output with that id.")
     if offset > (size := path.stat().st_size):
         raise Refused(f"That output has only {size} bytes.")

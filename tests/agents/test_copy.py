@@ -128,12 +128,12 @@ def test_an_output_is_searched_across_the_chunks_in_which_it_is_read(rig):
 @pytest.mark.parametrize(
     ("asked", "told"),
     [
-        ({}, "Give find, section, output, or a message from 1 to 2."),
+        ({}, "Give find, output, or a message from 1 to 2."),
         ({"message": 0}, "a message from 1 to 2"),
-        ({"section": "Goal"}, "No such section"),
+        ({"section": "Goal"}, "section: no such field"),
         ({"find": "purple"}, "No earlier message contains that."),
         ({"output": "0" * 64}, "no output with that id"),
-        ({"output": "../ledger.db"}, "output: String should match"),
+        ({"output": "../ledger.db"}, "no output with that id"),
     ],
 )
 def test_asking_for_what_is_not_there_is_explained(rig, asked, told):

@@ -27,7 +27,7 @@ def test_a_coder_adds_a_pip_dependency(world, cast):
     files = {"darkfactory.toml": config, "requirements.txt": "six\n", "app.py": "import six\n"}
     begin(world, files).until("merge")
 
-    assert "Setup succeeded." in told(cast, "coder") and "[exit code 0]" in told(cast, "coder")
+    assert "Setup succeeded." in told(cast, "coder") and "[exit code" not in told(cast, "coder")
     assert faults(world) == [[]] and world.run.base_checks.hosts
     assert files_in(world) == {*FILES, *files}
 

@@ -51,7 +51,7 @@ def test_an_agent_cannot_commit_and_no_hook_that_it_plants_ever_runs(world, cast
     cast.will("coder", [shell(plant)], submit({"a.py": ""}))
     run = begin(world).finish()
 
-    assert "[exit code 0]" not in told(cast, "coder")
+    assert "[exit code 128]" in told(cast, "coder")
     assert git(world.repo, "log", "--format=%s").splitlines() == ["Do t1", "first"]
     assert f"Dark-Factory-Run: {run.id}" in git(world.repo, "log", "-1")
     assert not list(world.folder.rglob("hooked"))

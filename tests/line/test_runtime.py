@@ -88,8 +88,8 @@ def test_commands_that_hang_prompt_or_stay_behind_do_not_wedge_the_coder(world, 
     world.until("merge")
     hung, prompted, detached, odd, environment = map(last_heard, cast.requests["coder"][1:])
     assert re.fullmatch(r"started\n\[killed after \d+ s: it passed its timeout limit\]", hung)
-    assert prompted == "no input\n[exit code 0]"
-    assert detached == "detached\n[exit code 0]"
+    assert prompted == "no input"
+    assert detached == "detached"
     assert "null" in odd
     assert "PATH=" in environment
     assert not re.search(rf"{API_KEY}|\[masked\]|PYTEST_", environment)
@@ -115,7 +115,7 @@ def test_of_200_megabytes_of_output_the_model_sees_the_ends_and_can_find_the_mid
     cast.will("coder", flood, find)
     world.start().until("merge")
     shown, found, fetched = map(last_heard, cast.requests["coder"][1:])
-    assert re.fullmatch(r"first\n.*bytes left out.*last\n\[exit code 0\].*", shown, re.DOTALL)
+    assert re.fullmatch(r"first\n.*bytes left out.*last\n\[retrieve_context .*", shown, re.DOTALL)
     assert len(shown) < 20_000
     assert found.startswith("offset 100000006: ")
     assert fetched.startswith("the needle\nhay\n")

@@ -11,7 +11,7 @@ def test_the_coder_the_gate_and_acceptance_each_get_empty_services_and_this_comm
     cast.will("tester", script("Today: Open"))
     begin(world, NOTICEBOARD).until("merge")
 
-    assert "CREATE TABLE\n[exit code 0]" in told(cast, "coder", 1)
+    assert "CREATE TABLE" in told(cast, "coder", 1) and "[exit code" not in told(cast, "coder", 1)
     assert "is not run here for you" in told(cast, "coder", 0)
     assert "a reader may not have: db" in told(cast, "documenter", 0)
     assert not world.run.base_checks.faults and faults(world) == [[]]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import PositiveInt
+from pydantic.json_schema import SkipJsonSchema
 
 from darkfactory.actions.briefs import brief, preload, surroundings, task_text
 from darkfactory.actions.context import Context
@@ -20,7 +21,7 @@ from darkfactory.core.actions import Code
 from darkfactory.core.claims import Excuse
 from darkfactory.core.contract import Contract, Text
 from darkfactory.core.facts import Coded
-from darkfactory.core.results import Reason, Work
+from darkfactory.core.results import Reason, Texts, Work
 from darkfactory.core.snapshot import Snapshot, TaskState
 from darkfactory.core.spec import OPEN_ITEMS
 
@@ -34,7 +35,12 @@ class Command(Contract):
 
 class Setup(Contract):
     first: str = ""
-    """A package manager's command to run before it, such as `npm install NAME` or `uv lock`."""
+    """Such as `npm install NAME` or `uv lock`."""
+
+
+class PlannedWork(Work):
+    # Only the coder of a fix has scenarios to dispute.
+    disputes: SkipJsonSchema[Texts] = ()
 
 
 class Docs(Contract):
@@ -59,11 +65,12 @@ def _coder(desk: Desk, action: Code) -> Job:
     def run_setup(asked: Setup) -> str:
         return desk.run_setup(asked.first)
 
-    setup = "Reruns the repository's setup, which can reach its package registries."
+    setup = "Reruns setup, which can reach package registries."
+    work = Work if desk.task.kind == "fix" else PlannedWork
     tools = [
         *_shared_tools(desk),
         Tool("run_setup", setup, Setup, run_setup, repeatable=False),
-        Tool("submit_work", "Hands in the workspace as it is.", Work, partial(submit, desk), final=True),
+        Tool("submit_work", "Hands in the workspace.", work, partial(submit, desk), final=True),
     ]
     return Job("coder", partial(_coder_brief, desk), tools, action.notes, checkpoint=desk.checkpoint)
 
@@ -93,7 +100,13 @@ def _shared_tools(desk: Desk) -> list[Tool[Any]]:
     def run_command(asked: Command) -> str:
         return desk.run_command(asked.command, asked.timeout_seconds)
 
-    command = Tool("run_command", "Runs a shell command.", Command, run_command, repeatable=False)
+    command = Tool(
+        "run_command",
+        "Runs a shell command. Shows any exit code but 0.",
+        Command,
+        run_command,
+        repeatable=False,
+    )
     return [*reading_tools(desk.tree), *editing_tools(desk.tree, desk.permit), command]
 
 

@@ -122,8 +122,9 @@ class Desk:
         self._touched = True
         outcome = self._sandbox.run(command, timeout=min(seconds, self._run.policy.command_seconds))
         warning, self._warning = self._warning, ""
+        ending = "" if outcome.ok else f"\n{ending_of(outcome)}"
         whole = f"\n[retrieve_context has all of it, as output {outcome.stored}]" if outcome.stored else ""
-        return f"{warning}{outcome.output.rstrip()}\n{ending_of(outcome)}{whole}".lstrip("\n")
+        return f"{warning}{outcome.output.rstrip()}{ending}{whole}".lstrip("\n")
 
     def run_setup(self, first: str) -> str:
         if first and not is_plain_install(first):

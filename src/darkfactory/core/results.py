@@ -87,20 +87,16 @@ class Proposal(Contract):
 
 class Work(Contract):
     summary: Text
-    """The commit body: what the whole task changes and why, in a few sentences, also after rework."""
+    """The commit body: what the whole task changes and why, also after rework."""
+    # Every call pays for a description. The prompt explains these, or the message that calls for one.
     test_changes_reason: Reason = ""
-    """Required if you removed or skipped tests or changed test configuration."""
     include: Texts = ()
-    """Rarely needed: commits files that would be left out because the checks write them too."""
     proposals: tuple[
         Annotated[Proposal, BeforeValidator(lambda item: {"title": item} if isinstance(item, str) else item)],
         ...,
     ] = ()
-    """Worthwhile work outside this task, for a person to consider."""
     blocked_reason: Reason = ""
-    """Why the task cannot be done as specified. Goes to a person."""
     disputes: Texts = ()
-    """With blocked_reason: failed acceptance scenarios that are wrong."""
 
 
 class Finding(Contract):
