@@ -15,21 +15,21 @@ from tests.support.ledgers import REQUESTED, RUN
 CONFIG = Config.model_validate({"checks": ["sh check.sh"], "uat": {"start": "serve"}})
 DRAFT = Draft(spec=spec_with(), source=REQUESTED.sources[0], config=CONFIG, config_origin="option")
 PROSE = "Words that belong in no receipt."
-_SCENARIO = {"key": "archived", "criteria": ["AC-1", "AC-2"], "kind": "regression"}
+_SCENARIO = {"criteria": ["AC-1", "AC-2"], "kind": "regression"}
 _SCRIPT = {"steps": [{"do": "goto", "path": "/"}, {"do": "expect_text", "text": PROSE}]}
 
 
-def _result(run, action):
+def _result(run, action, second_task, scenario):
     match action:
         case actions.Admit():
             return facts.Admitted(policy=Policy(), draft=DRAFT)
         case actions.RunBaseline():
             return facts.Baselined()
         case actions.MakePlan():
-            return facts.Planned(heard=(), plan={"tasks": [task("t1", goal=PROSE), task("t2")]})
+            return facts.Planned(heard=(), plan={"tasks": [task("t1", goal=PROSE), task(second_task)]})
         case actions.WriteScenarios():
-            scenario = _SCENARIO | dict.fromkeys(["given", "when", "then"], PROSE)
-            return facts.ScenariosWritten(written={"scenarios": [scenario]})
+            written = _SCENARIO | {"key": scenario} | dict.fromkeys(["given", "when", "then"], PROSE)
+            return facts.ScenariosWritten(written={"scenarios": [written]})
         case actions.Code():
             head = None if action.task == "docs" else f"{action.task}-{action.submission}"
             return facts.Coded(task=action.task, heard=(), work={"summary": PROSE}, head=head)
@@ -55,7 +55,7 @@ def _result(run, action):
     raise AssertionError(f"There is no canned result for {action}.")
 
 
-def merged_run():
+def merged_run(second_task="t2", scenario="archived"):
     """Two tasks, the first of which a reviewer rejects once. A person approves all that is asked."""
     events = [Event(1, 0, "", REQUESTED.model_copy(update={"request": PROSE}))]
 
@@ -70,5 +70,12 @@ def merged_run():
                 add(step.action.fact, step.slot)
             else:
                 add(facts.Started(key=step.key, doing=PROSE), step.slot)
-                add(_result(run, step.action), step.slot)
+                add(_result(run, step.action, second_task, scenario), step.slot)
     return events
+
+
+def offered_for_merging(**names):
+    """That run's snapshot when its last question is asked."""
+    events = merged_run(**names)
+    asked = next(event for event in events if getattr(event.fact, "topic", "") == "merge")
+    return fold(RUN, events[: asked.number])

@@ -35,7 +35,8 @@ class AcceptanceBook:
             case facts.ScenariosWritten():
                 self._unobservable |= fact.written.unobservable.keys()
                 for scenario in fact.written.scenarios:
-                    self._scenarios[free_key(scenario.key, self._scenarios)] = set(scenario.criteria)
+                    key = free_key(scenario.key, [_APPLICATION, *self._scenarios])
+                    self._scenarios[key] = set(scenario.criteria)
             case facts.Scripted():
                 self._passed[fact.product, fact.scenario] = fact.played.passed
             case facts.Replayed():

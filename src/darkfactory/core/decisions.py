@@ -3,9 +3,10 @@
 from darkfactory.core.acceptance import retry_acceptance, rule_on_scenarios
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import NAMING, Asked, Decided, Directed
+from darkfactory.core.fold_tasks import add_task
 from darkfactory.core.installers import unusual_setup
 from darkfactory.core.results import Task
-from darkfactory.core.snapshot import Answer, Note, Progress, Snapshot, TaskState, Waiver
+from darkfactory.core.snapshot import Answer, Note, Progress, Snapshot, Waiver
 from darkfactory.core.verdicts import attempts_allowed, attempts_spent, needs_person, objections
 
 MAX_COMMENT = 20_000
@@ -153,7 +154,7 @@ def _revise(run: Snapshot, asking: Asked, decision: Decided) -> None:
         goal = f"{decision.by} reviewed the finished change and asks:\n{decision.text}"
         key = f"revision-{run.askings}"
         task = Task(key=key, title="Address the final approver's comment", goal=goal, criteria=())
-        run.tasks.append(TaskState(task, "revision", len(run.approved)))
+        add_task(run, task, "revision")
     else:
         text = f'{decision.by} was asked "{asking.title}" and sent it back:\n{decision.text}'
         run.inbox.append(Note(asking.id, text))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from darkfactory.core import facts, fold_checks, fold_tasks
+from darkfactory.core.acceptance import APPLICATION
 from darkfactory.core.decisions import apply_decision, apply_direction
 from darkfactory.core.drafts import Draft
 from darkfactory.core.facts import Event
@@ -69,7 +70,7 @@ def _apply(run: Snapshot, event: Event) -> None:
         case facts.ScenariosWritten():
             run.unobservable |= fact.written.unobservable
             for scenario in fact.written.scenarios:
-                key = fold_tasks.unused(scenario.key, run.scenarios)
+                key = fold_tasks.unused(scenario.key, [APPLICATION, *run.scenarios])
                 run.scenarios[key] = scenario.model_copy(update={"key": key})
         case facts.Opened():
             fold_tasks.add_task(run, fact.task, fact.kind)
@@ -81,7 +82,7 @@ def _apply(run: Snapshot, event: Event) -> None:
         case facts.Gated() | facts.Reviewed():
             fold_tasks.judge(run, fact)
         case facts.PipelineRan():
-            fold_tasks.judge(run, fact) if fact.task else fold_tasks.take_final_pipeline(run, fact)
+            fold_tasks.judge(run, fact) if fact.task else fold_checks.take_final_pipeline(run, fact)
         case facts.CheckedAll():
             fold_checks.take_all_checks(run, fact)
         case facts.Posted():

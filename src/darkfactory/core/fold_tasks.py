@@ -32,6 +32,12 @@ def start_next_task(run: Snapshot) -> None:
         waiting.state, waiting.base, waiting.parents = "active", run.head, (run.head,)
 
 
+def open_now(run: Snapshot, task: Task) -> TaskState:
+    opened = add_task(run, task, "revision")
+    start_next_task(run)
+    return opened
+
+
 def take_work(run: Snapshot, fact: facts.Coded) -> None:
     task = run.task(fact.task)
     hear(run, fact.heard)
@@ -84,30 +90,11 @@ def judge(run: Snapshot, fact: facts.Gated | facts.Reviewed | facts.PipelineRan)
         attempt.pipeline = fact
 
 
-def _open_now(run: Snapshot, key: str, title: str, goal: str) -> TaskState:
-    task = add_task(run, Task(key=key, title=title, goal=goal, criteria=()), "revision")
-    start_next_task(run)
-    return task
-
-
-def take_final_pipeline(run: Snapshot, fact: facts.PipelineRan) -> None:
-    """A failure is held against the integration head like any objection: mended, or waived by a person."""
-    run.final_pipeline = fact
-    if fact.faults and fact.head == run.head and run.active is None:
-        gate, earlier = run.integrated[-1][1].gate, sum(task.key.startswith("ci-fix") for task in run.tasks)
-        assert gate
-        task = _open_now(
-            run, "ci-fix", "Make the final pipeline pass", "The finished change fails the project's CI."
-        )
-        passed = gate.model_copy(update={"faults": (), "weakened": (), "protected": {}, "size": "no change"})
-        task.attempts.append(Attempt(run.head, "merge", Work(summary=task.task.title), passed, pipeline=fact))
-        if earlier >= run.policy.uat_fixes:
-            task.blocked = f"The final pipeline still fails after {earlier} fixes."
-
-
 def review_intrusion(run: Snapshot, fact: facts.Intruded) -> None:
     goal = "Someone pushed this to the integration branch. It must be sound, and leave the spec met."
-    task = _open_now(run, "pushed", "Take in a commit that someone pushed", goal)
+    task = open_now(
+        run, Task(key="pushed", title="Take in a commit that someone pushed", goal=goal, criteria=())
+    )
     pushed = facts.Adopted(
         task=task.key, commit=fact.commit, head=fact.head, conflicts=fact.conflicts, ref=run.ref()
     )

@@ -1,5 +1,6 @@
 """A run as its facts describe it. Built by `fold`, read by everything else."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -187,6 +188,8 @@ class Snapshot:
     retests: int = 0
     evidence: dict[tuple[str, int, str], Acceptance] = field(default_factory=dict)
     uat_extensions: int = 0
+    late_fixes: Counter[str] = field(default_factory=Counter)
+    """How many tasks the last checks, and the final pipeline, have each opened."""
 
     base_current: bool = False
     base_wanted: bool = False
@@ -264,6 +267,11 @@ class Snapshot:
     def integrated(self) -> list[tuple[TaskState, Attempt]]:
         """The tasks that added a commit to the integration head, each with the attempt that did."""
         return [(task, task.last) for task in self.tasks if task.state == "merged" and task.last]
+
+    @property
+    def last_gate(self) -> Gated | None:
+        """That of the integration head."""
+        return next((last.gate for _, last in reversed(self.integrated)), None)
 
     def task(self, key: str) -> TaskState:
         return next(task for task in self.tasks if task.key == key)

@@ -5,5 +5,5 @@ from darkfactory.core.snapshot import Snapshot
 
 
 def all_checks(run: Snapshot) -> list[Action]:
-    skipped = [name for _, last in run.integrated[-1:] if last.gate for name in last.gate.skipped]
-    return [CheckAll(run.head, tuple(skipped))] if skipped else []
+    skipped = run.last_gate.skipped if run.last_gate else ()
+    return [CheckAll(run.head, skipped)] if skipped else []
