@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from darkfactory.actions.intake import check_operator
+from darkfactory.actions.operator_checks import check_operator
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.actions.team import team_of
 from darkfactory.blocks.settings import load_operator

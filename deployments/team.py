@@ -13,7 +13,7 @@ from prefect.settings import get_current_settings
 from darkfactory.actions import team as teams
 from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import clear_workspaces, prune
-from darkfactory.actions.intake import check_operator
+from darkfactory.actions.operator_checks import check_operator
 from darkfactory.actions.team import Duties, Team
 from darkfactory.adapters.scratch import clear_abandoned
 from darkfactory.blocks.settings import load_operator

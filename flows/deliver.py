@@ -19,7 +19,8 @@ from sqlmodel import col
 
 from darkfactory.actions.executor import Driver, Host
 from darkfactory.actions.home import Home
-from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
+from darkfactory.actions.intake import Submission, new_run_id, prepare
+from darkfactory.actions.operator_checks import check_operator
 from darkfactory.actions.queue import take_turn
 from darkfactory.actions.settings import Operator
 from darkfactory.actions.team import check_worker

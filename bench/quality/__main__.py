@@ -11,7 +11,7 @@ from statistics import mean
 from bench.figures import Figure, table
 from bench.quality.case import CASES
 from bench.quality.trials import Trial, deliver, review
-from darkfactory.actions.intake import check_operator
+from darkfactory.actions.operator_checks import check_operator
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.core.errors import InputError
 from darkfactory.core.markup import one_line, printable

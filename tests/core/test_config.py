@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from darkfactory.core.config import MAX_CONFIG_BYTES, Config, Uat, matching, read_config
+from darkfactory.core.config import MAX_CONFIG_BYTES, Config, Uat, read_config
 from darkfactory.core.errors import InputError
+from darkfactory.core.patterns import matching
 
 EXAMPLE = """\
 setup = ["python3 -m venv .venv", ".venv/bin/pip install -e . pytest"]  # rerun when manifests change

@@ -6,7 +6,7 @@ from functools import partial
 from darkfactory.actions.context import Context
 from darkfactory.actions.drafts import make_draft
 from darkfactory.actions.home import Home
-from darkfactory.actions.intake import check_operator, priced
+from darkfactory.actions.operator_checks import check_operator, priced
 from darkfactory.actions.repositories import line_count, open_source
 from darkfactory.core import readiness
 from darkfactory.core.actions import Admit, StartLinked

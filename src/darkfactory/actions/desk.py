@@ -13,9 +13,9 @@ from darkfactory.adapters.git.tree import bare, folders_of, strays, within
 from darkfactory.adapters.sandbox import Sandbox
 from darkfactory.agents.editing import WorkTree
 from darkfactory.agents.tools import Refused
-from darkfactory.core.config import matching
 from darkfactory.core.guides import documentation
 from darkfactory.core.installers import MANIFESTS, is_plain_install
+from darkfactory.core.patterns import matching
 from darkfactory.core.snapshot import TaskState
 from darkfactory.ledger.conversations import Entry
 

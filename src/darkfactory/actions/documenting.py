@@ -9,9 +9,9 @@ from darkfactory.actions.desk import Desk
 from darkfactory.agents.reading import CommitTree
 from darkfactory.core import guides
 from darkfactory.core.claims import verified
-from darkfactory.core.config import matching
 from darkfactory.core.facts import Gated
 from darkfactory.core.markup import clip
+from darkfactory.core.patterns import matching
 from darkfactory.core.snapshot import TaskState
 from darkfactory.core.spec import BASELINE, OPEN_ITEMS
 from darkfactory.core.suite_cases import language_of

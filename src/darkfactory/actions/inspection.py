@@ -9,8 +9,8 @@ from darkfactory.actions.context import Context
 from darkfactory.adapters.secret_scan import Secret, new_secrets
 from darkfactory.core.agent_settings import changed_settings
 from darkfactory.core.checks import Fault
-from darkfactory.core.config import matching
 from darkfactory.core.markup import clip
+from darkfactory.core.patterns import matching
 from darkfactory.core.policy import ALWAYS_PROTECTED
 from darkfactory.core.snapshot import TaskState
 from darkfactory.core.weakening import weakened_tests

@@ -7,17 +7,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from darkfactory.actions.home import Home
-from darkfactory.actions.settings import Operator, typed_text_masker
+from darkfactory.actions.settings import typed_text_masker
 from darkfactory.actions.sources import choose_sources
 from darkfactory.actions.team import team_of
 from darkfactory.adapters.issues import is_issue_url, read_issue
-from darkfactory.adapters.model.access import plain_model_name
-from darkfactory.adapters.sandbox import check_sandbox
 from darkfactory.core.config import Config
-from darkfactory.core.errors import Failure, InputError
+from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Requested
-from darkfactory.core.policy import ROLES, Policy
-from darkfactory.core.pricing import PRICES
 from darkfactory.core.sources import GITLAB, Issue, Source
 from darkfactory.core.spec import Spec
 
@@ -139,25 +135,3 @@ def _check_limits(request: str, submission: Submission) -> None:
         raise InputError(f"Name between 1 and {MAX_REPOSITORIES} repositories.")
     if abs(submission.urgency) > MAX_URGENCY:
         raise InputError(f"Give an urgency between -{MAX_URGENCY} and {MAX_URGENCY}.")
-
-
-def priced(policy: Policy) -> Policy:
-    """The policy with the price of each model that it uses."""
-    known = PRICES | {plain_model_name(model): price for model, price in policy.prices.items()}
-    models = {plain_model_name(policy.role(role).model) for role in ROLES}
-    if unknown := sorted(models - known.keys()):
-        raise InputError(
-            f"There is no price for {', '.join(unknown)}, so no spending limit could hold. "
-            f"Add it to the policy's prices, or choose one of {', '.join(known)}."
-        )
-    return policy.model_copy(update={"prices": {model: known[model] for model in models}})
-
-
-def check_operator(operator: Operator) -> None:
-    if problem := operator.model.problem():
-        raise InputError(problem)
-    priced(operator.policy)
-    try:
-        check_sandbox(operator.sandbox)
-    except Failure as failure:
-        raise InputError(str(failure)) from None

@@ -14,10 +14,10 @@ from darkfactory.adapters.git.tree import bare, within
 from darkfactory.agents.reading import relative
 from darkfactory.agents.tools import Refused
 from darkfactory.core.acceptance import uat_objections
-from darkfactory.core.config import matching
 from darkfactory.core.facts import Coded
 from darkfactory.core.guides import documentation
 from darkfactory.core.installers import MANIFESTS
+from darkfactory.core.patterns import matching
 from darkfactory.core.results import Work
 
 

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from darkfactory.actions.home import Home
-from darkfactory.actions.intake import Submission, check_operator, new_run_id, prepare
+from darkfactory.actions.intake import Submission, new_run_id, prepare
+from darkfactory.actions.operator_checks import check_operator
 from darkfactory.actions.settings import operator_from_environment
 from darkfactory.cli.dialogue import converse
 from darkfactory.cli.following import follow

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping
 
-from darkfactory.core.config import matching
+from darkfactory.core.patterns import matching
 
 _FOLDERS = (
     *(".claude", ".claude-plugin", ".agents", ".codex", ".cursor", ".gemini", ".windsurf", ".continue"),

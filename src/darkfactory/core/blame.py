@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from darkfactory.core.checks import Check
-from darkfactory.core.config import matching
+from darkfactory.core.patterns import matching
 from darkfactory.core.snapshot import Snapshot, TaskState
 
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126

@@ -4,11 +4,8 @@ import posixpath
 import re
 import shlex
 import tomllib
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -20,8 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from darkfactory.core.contract import Contract, Text, explain
+from darkfactory.core.contract import Contract, Text, a_list, explain
 from darkfactory.core.errors import InputError
+from darkfactory.core.patterns import Patterns
 from darkfactory.core.toml_text import toml_text
 
 CONFIG_FILE = "darkfactory.toml"
@@ -57,32 +55,9 @@ def _as_text(value: object) -> object:
     return str(value) if isinstance(value, int) else value
 
 
-def _a_list(value: object) -> object:
-    if isinstance(value, str):
-        raise ValueError('must be a list, as in ["…"]')
-    return value
-
-
 Passable = Annotated[str, AfterValidator(_passable)]
 Command = Annotated[Text, AfterValidator(_passable)]
-Commands = Annotated[tuple[Command, ...], BeforeValidator(_a_list)]
-
-
-_selector = lru_cache(maxsize=64)(GitIgnoreSpec.from_lines)
-
-
-def matching(patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
-    """The paths that gitignore-style `patterns` select."""
-    selector = _selector(tuple(patterns))
-    return [path for path in paths if selector.match_file(path)]
-
-
-def _usable(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    matching(patterns, [])
-    return patterns
-
-
-Patterns = Annotated[tuple[Text, ...], BeforeValidator(_a_list), AfterValidator(_usable)]
+Commands = Annotated[tuple[Command, ...], BeforeValidator(a_list)]
 
 
 def _inside(path: str) -> str:
@@ -147,7 +122,7 @@ def _distinct(checks: tuple[str | CheckTable, ...]) -> tuple[str | CheckTable, .
 
 Checks = Annotated[
     tuple[Annotated[str | CheckTable, BeforeValidator(_one_check)], ...],
-    BeforeValidator(_a_list),
+    BeforeValidator(a_list),
     AfterValidator(_distinct),
 ]
 
@@ -187,7 +162,7 @@ class Uat(Contract):
     """Serves the application in the foreground on 127.0.0.1:$PORT. Leave out if it has no pages or API."""
     health: Health = "/"
     """A path that answers below 400 once it is up."""
-    actors: Annotated[tuple[Name, ...], BeforeValidator(_a_list)] = ()
+    actors: Annotated[tuple[Name, ...], BeforeValidator(a_list)] = ()
     """Accounts that `seed` creates, each with the password in $UAT_PASSWORD_<NAME>."""
     commands: bool = False
     """Lets the tester run commands beside a served application, where the code is. Without `start` it may."""

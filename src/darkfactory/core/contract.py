@@ -30,3 +30,10 @@ def explain(error: ValidationError) -> str:
             message = "no such field"
         lines.append(f"{place}: {message}" if place else message)
     return "\n".join(lines)
+
+
+def a_list(value: object) -> object:
+    """Refuses a lone text, in words that name the fix."""
+    if isinstance(value, str):
+        raise ValueError('must be a list, as in ["…"]')
+    return value

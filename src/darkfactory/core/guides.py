@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from darkfactory.core.agent_settings import settings_among
-from darkfactory.core.config import Config, matching
+from darkfactory.core.config import Config
 from darkfactory.core.markup import one_line
+from darkfactory.core.patterns import matching
 
 GUIDES = ("CLAUDE.md", "AGENTS.md")
 RULES_AND_SKILLS = ("**/.claude/rules/**/*.md", "**/.claude/skills/**/*.md", "**/.agents/skills/**/*.md")

@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 
-from darkfactory.core.config import Config, matching
+from darkfactory.core.config import Config
+from darkfactory.core.patterns import matching
 
 MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements/", "constraints*.txt"),

@@ -4,8 +4,9 @@ from typing import Literal, get_args
 
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt
 
-from darkfactory.core.config import CONFIG_FILE, Patterns
+from darkfactory.core.config import CONFIG_FILE
 from darkfactory.core.contract import Contract
+from darkfactory.core.patterns import Patterns
 from darkfactory.core.pricing import Price
 from darkfactory.core.templates import BranchTemplate, CommitTemplate
 

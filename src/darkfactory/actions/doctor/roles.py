@@ -4,7 +4,7 @@ from pydantic import PydanticUserError
 
 from darkfactory.actions.coding import Docs
 from darkfactory.actions.doctor.findings import Seen
-from darkfactory.actions.intake import priced
+from darkfactory.actions.operator_checks import priced
 from darkfactory.actions.refinement import Questions, Readiness
 from darkfactory.actions.testing import Lack, Submission
 from darkfactory.adapters.model.access import plain_model_name

@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from darkfactory.core.config import CheckTable, Config, matching
+from darkfactory.core.config import CheckTable, Config
+from darkfactory.core.patterns import matching
 from darkfactory.core.toml_text import toml_text
 
 
