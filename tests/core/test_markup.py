@@ -1,10 +1,21 @@
 from html import unescape
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from darkfactory.core.markup import bullets, clip, fenced, inert, inline, one_line, printable, prose
+from darkfactory.core.markup import (
+    bullets,
+    clip,
+    fenced,
+    inert,
+    inline,
+    one_line,
+    printable,
+    prose,
+    with_code,
+)
 from darkfactory.core.notices import plain
 from darkfactory.core.reflow import reflowed, unescaped
 from darkfactory.core.spec_reader import build_spec
@@ -42,6 +53,7 @@ PIECES = [
         "&",
         "#",
     ),
+    *("`<b>`", " `![a](b)` ", "\n```\n", "\n  ```\n", "\n-|-\n", "1. ", "http://a.b/", " "),
     *("\\", "\n", "\n\n", "\r", "> ", "- ", "    ", "|", "*", "a", "\0"),
 ]
 hostile = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
@@ -62,6 +74,45 @@ def test_inert_text_has_no_image_tag_link_or_diagram_and_reads_the_same(text):
     assert not {token.type for token in tokens(safe)} & {"image", "html_inline", "html_block", "link_open"}
     assert not any("mermaid" in unescape(token.info) for token in tokens(safe))
     assert safe.replace("\u200b", "") == printable(text)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "Run `tool </dev/null | tee a[0](b)`, then (``cat `x` <in``).",
+        "It cost $1.\n- Don't \\`run\\` it, but see `src/<name>.py`",
+        "a | b\n-|-\n`<td>` | `mermaid`",
+        fenced("<div>\n\n![a](b) &amp; ```", "html"),
+        "1. Run:\n   ```sh\n   tool <in\n   ```\n\nThen `tool <out`.",
+        with_code("*Given* `tool <in`, a_b"),
+    ],
+)
+def test_code_is_left_exact_so_that_it_can_be_copied(code):
+    assert inert(f"<b>\n\n{code}\n\n<i>") == f"<\u200bb>\n\n{code}\n\n<\u200bi>"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\\`<b>`",
+        "a `b\nc` <b> `",
+        "a `b\n`<b>`",
+        "http://a.b/`<b>`",
+        "http://a.b/\u3000`<b>`",
+        "http://a.b/\\` ` ` <b> `",
+        "$a `b$ <b>`",
+        "[[a `]] <b>`",
+        "`a | <b>`\n-|-",
+        "a|b\n-|-\n`a | <b>`",
+        "- ```\n  ```\n  <b>\n  ```",
+        "- a\n  ```\n<b>\n  ```",
+        "```\n ```\n<b>\n```",
+        ">>>\n```\n>>>\n<b>\n```",
+        "---\n```\n---\n<b>\n```",
+    ],
+)
+def test_what_some_renderer_would_not_take_for_code_is_made_inert(text):
+    assert "<b>" not in inert(text)
 
 
 @given(hostile)

@@ -30,7 +30,7 @@ def test_an_approver_needs_nothing_but_gitlab(world, cast):
     world.say(issue, world.lead, "@factory approve")
     world.settle()
     [progress] = [body for body in world.said(issue) if "/progress" in body]
-    assert "Do t1: merged" in progress and world.final.web_url in progress
+    assert "Do t1: done" in progress and world.final.web_url in progress
     world.merge_in_gitlab()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from darkfactory.core.claims import Claim, unverified, verified
 from darkfactory.core.facts import Asked
-from darkfactory.core.markup import bullets, clip, fenced, inline, listed, paragraphs, section
+from darkfactory.core.markup import bullets, clip, fenced, inline, listed, paragraphs, section, with_code
 from darkfactory.core.policy import REVIEWERS
 from darkfactory.core.snapshot import Attempt, Snapshot, TaskState, Waiver
 from darkfactory.core.verdicts import attempts_spent
@@ -179,7 +179,7 @@ def _by_criterion(run: Snapshot) -> Iterator[str]:
         results = ", ".join(scenario_result(run, key) for key in trail.scenarios) or "NOT TESTED from outside"
         built = ", ".join(f"{task.key} ({task.head[:12]})" for task in trail.tasks)
         yield bullets([f"{trail.name}: {results}"])
-        yield f"  - {inline(clip(trail.text, CRITERION_SHOWN))}"
+        yield f"  - {with_code(clip(trail.text, CRITERION_SHOWN))}"
         if built:
             yield f"  - Built in {inline(built)}"
 

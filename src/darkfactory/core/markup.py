@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from darkfactory.core.sure_code import sure_code
+
 PROSE = "prose"
 _CONTROLS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]"
@@ -34,7 +36,21 @@ def one_line(text: str) -> str:
 
 
 def inline(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]|~]|\A[#>])", r"\\\1", one_line(text))
+    return _escaped(one_line(text))
+
+
+def with_code(text: str) -> str:
+    """Like `inline`, for words that were written as Markdown: their code spans stay code."""
+    text, parts, done = one_line(text), [], 0
+    for start, end in sure_code(text):
+        ticks = start - len(text[:start].rstrip("`"))
+        parts += [_escaped(text[done : start - ticks]), text[start - ticks : end + ticks]]
+        done = end + ticks
+    return "".join([*parts, _escaped(text[done:])])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]|~]|\A[#>])", r"\\\1", text)
 
 
 def bullets(items: Iterable[str]) -> str:
@@ -61,8 +77,17 @@ def printable(text: str) -> str:
 
 
 def inert(markdown: str) -> str:
-    """Reads the same, but fetches no image, runs no diagram and hides nothing in a tag or a link."""
-    return _ACTIVE.sub(lambda match: f"{match[0]}\u200b", printable(markdown))
+    """Reads the same, but fetches no image, runs no diagram and hides nothing in a tag or a link.
+
+    Code is left exact, so that it can be copied. The result must start a document, or follow a closed block.
+    """
+    text, parts, done = printable(markdown), [], 0
+    if not _ACTIVE.search(text):
+        return text
+    for start, end in [*sure_code(text), (len(text), len(text))]:
+        parts += [_ACTIVE.sub("\\g<0>\u200b", text[done:start]), text[start:end]]
+        done = end
+    return "".join(parts)
 
 
 def clip(text: str, limit: int) -> str:

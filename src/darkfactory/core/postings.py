@@ -65,6 +65,8 @@ def asking_text(run: Snapshot, asking: Asked) -> str:
 
 def progress(run: Snapshot, stage: Stage) -> str:
     state = f"was {run.outcome}" if run.outcome else f"is {_PHASES.get(stage, 'building the change')}"
-    tasks = [f"{task.task.title}: {task.state}" for task in run.tasks]
+    # Coarser than in the terminal, because each change costs a request.
+    words = {"merged": "done"} if run.outcome != "merged" else {}
+    tasks = [f"{task.task.title}: {words.get(task.state, task.state)}" for task in run.tasks]
     request = f"The merge request: {run.final_request.url}" if run.final_request else ""
     return paragraphs(f"Run {run.id} {state}.", section("Tasks", bullets(tasks)), request)
