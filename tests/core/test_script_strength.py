@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from darkfactory.core.script import Script
-from darkfactory.core.script_strength import weakened
+from darkfactory.core.script import Script, Step
+from darkfactory.core.script_strength import lost_inputs, weakened
 
 GOTO = {"do": "goto", "path": "/"}
 SAVE = {"do": "click", "role": "button", "name": "Save"}
@@ -14,14 +14,20 @@ TAB_TO, ENTER = SAVE | {"do": "tab_to"}, {"do": "press", "value": "Enter"}
 CAPTURE = {"do": "expect_text", "pattern": r"Order (?P<id>\d+)"}
 MARKUP = {"do": "fill", "label": "Title", "value": "<b>"}
 REMOVE = {"do": "request", "method": "POST", "path": "/remove"}
+ROLE, AGREE = {"do": "select", "label": "Role", "value": "Admin"}, {"do": "check", "label": "Agree"}
+UPLOAD = MARKUP | {"do": "upload", "filename": "evil.exe"}
 
 
 def password_of(account):
     return {"do": "fill", "label": "Password", "value": f"{{{{password.{account}}}}}", "actor": "sam"}
 
 
+def scripts_of(old, new):
+    return Script(steps=[GOTO, *old]), Script(steps=[GOTO, *new])
+
+
 def losses(old, new):
-    return weakened(Script(steps=[GOTO, *old]), Script(steps=[GOTO, *new]))
+    return weakened(*scripts_of(old, new))
 
 
 REPAIRS = {
@@ -30,6 +36,7 @@ REPAIRS = {
     "a page that has moved": ([GOTO | {"path": "/old"}, SAVED], [GOTO | {"path": "/new"}, SAVED]),
     "a field that is gone": ([MARKUP, SAVE, SAVED], [SAVE, SAVED]),
     "a new field": ([MARKUP, SAVED], [MARKUP, MARKUP | {"label": "Year", "value": "1"}, SAVED]),
+    "the same request": ([REMOVE | {"method": "GET"}, SAVED], [{"do": "request", "path": "/remove"}, SAVED]),
     "a fuller text": ([SAVED], [SAVED | {"text": "Saved it twice"}]),
     "a narrower place": ([SAVED], [SAVED | {"role": "alert"}]),
     "another assertion": ([SAVED], [NO_ERROR, SAVED]),
@@ -60,6 +67,10 @@ WEAKENINGS = {
     "a request for a button": ([SAVE, SAVED], [{"do": "request", "path": "/save"}, GOTO, SAVED]),
     "an address for a link": ([SAVE | {"role": "link"}, SAVED], [GOTO | {"path": "/saved"}, SAVED]),
     "another request": ([REMOVE, FORBIDDEN], [REMOVE | {"path": "/admin"}, FORBIDDEN]),
+    "another body": ([REMOVE | {"body": '{"id": 1}'}, FORBIDDEN], [REMOVE | {"body": "{}"}, FORBIDDEN]),
+    "another header": ([REMOVE, FORBIDDEN], [REMOVE | {"headers": {"X-CSRFToken": "wrong"}}, FORBIDDEN]),
+    "a dismissed dialog": ([SAVE, NO_ERROR], [SAVE | {"dialog": "dismiss"}, NO_ERROR]),
+    "input written over": ([MARKUP, SAVE, SAVED], [MARKUP, MARKUP | {"value": "b"}, SAVE, SAVED]),
     "harmless input": ([MARKUP, SAVE, SAVED], [MARKUP | {"value": "b"}, SAVE, SAVED]),
     "another command": (
         [{"do": "run", "command": "save"}, SAVED],
@@ -77,6 +88,32 @@ def test_a_repair_may_change_the_way(name):
 @pytest.mark.parametrize("name", WEAKENINGS)
 def test_a_repair_may_not_prove_less(name):
     assert losses(*WEAKENINGS[name])
+
+
+LOST_INPUTS = {
+    "a text": (MARKUP, [SAVE, SAVED]),
+    "a text entered too late": (MARKUP, [SAVE, SAVED, MARKUP, NO_ERROR]),
+    "a text entered by another": (MARKUP, [MARKUP | {"actor": "sam"}, SAVE | {"actor": "kim"}, SAVED]),
+    "other keys": ({"do": "type", "value": "<b>"}, [{"do": "type", "value": "b"}, SAVE, SAVED]),
+    "another option": (ROLE, [ROLE | {"value": "Reader"}, SAVE, SAVED]),
+    "a tick": (AGREE, [AGREE | {"do": "uncheck"}, SAVE, SAVED]),
+    "a file's name": (UPLOAD, [UPLOAD | {"filename": "nice.txt"}, SAVE, SAVED]),
+    "a dismissal": (SAVE | {"dialog": "dismiss"}, [SAVE, SAVE, SAVED]),
+    "a prompt's answer": (SAVE | {"value": "<b>"}, [SAVE | {"value": "b"}, SAVE, SAVED]),
+}
+
+
+@pytest.mark.parametrize("name", LOST_INPUTS)
+def test_an_input_that_no_longer_precedes_its_assertion_is_named(name):
+    lost, new = LOST_INPUTS[name]
+    as_kim = GOTO | {"actor": "kim"}
+    assert lost_inputs(*scripts_of([as_kim, lost, SAVE, SAVED], [as_kim, *new])) == [Step(**lost).describe()]
+
+
+def test_inputs_may_be_renamed_and_reordered_but_not_given_less_often():
+    renamed = [each | {"label": f"New {each['label']}"} for each in (AGREE, ROLE, MARKUP)]
+    assert lost_inputs(*scripts_of([MARKUP, ROLE, AGREE, SAVED], [*renamed, SAVED])) == []
+    assert lost_inputs(*scripts_of([MARKUP, SAVE, MARKUP, SAVE, SAVED], [MARKUP, SAVE, SAVE, SAVED]))
 
 
 def test_the_loss_is_named():
@@ -98,7 +135,7 @@ def test_added_ways_and_assertions_weaken_nothing(old, additions):
     new = list(old)
     for place, added in additions:
         new.insert(place, added)
-    assert losses(old, new) == []
+    assert losses(old, new) == lost_inputs(*scripts_of(old, new)) == []
 
 
 @settings(max_examples=60)

@@ -1,11 +1,16 @@
 """What a script must show to count, and what happens when it wavers, loses its way or is disputed."""
 
+import json
+import re
+
 import pytest
 
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import AppDown, Replayed
+from darkfactory.ledger.leases import LeaseLost
 from tests.support.cast import call, submit, text_in
-from tests.support.meddling import begin, told
+from tests.support.machines import lapse
+from tests.support.meddling import begin, told, when
 from tests.support.repos import commit
 from tests.support.world import SERVED
 
@@ -154,23 +159,52 @@ def test_a_result_that_wavers_is_reported_as_flaky(world, cast, tmp_path, plays,
     assert ("FLAKY" in asking.text) == ("+" in plays)
 
 
-def test_a_script_that_lost_its_way_is_repaired_but_not_weakened(world, cast):
-    def follow(link, text):
-        click = {"do": "click", "role": "link", "name": link}
-        steps = [{"do": "goto", "path": "/"}, click, {"do": "expect_text", "text": text}]
-        return [call("submit_script", steps=steps)]
+@pytest.mark.parametrize("stage", ["writing", "replaying"])
+def test_a_restart_does_not_forget_that_a_script_failed(world, cast, tmp_path, stage):
+    world.sandbox = world.sandbox.model_copy(update={"kind": "none"})
+    unlucky = tmp_path / "unlucky"
+    cast.will("tester", expects("Hello"), expects("Hello"))
+    begin(world, PROGRAM | {"greet": f"rm {unlucky} 2>/dev/null || echo Hello\n"})
+    if stage == "replaying":
+        world.until("merge")
+        commit(world.repo, {"b.py": ""})
+        world.decide("approve")
+    unlucky.touch()
+    when(world, "A play of greeted failed", lambda: lapse(world))
+    with pytest.raises(LeaseLost):
+        world.until("merge")
 
-    pages = {"index.html": '<a href="/hi.html">Greet</a>', "hi.html": "Hello, Pat"}
+    assert "greeted passed (FLAKY" in world.until("merge").text
+
+
+def test_the_tester_of_a_program_is_offered_only_the_steps_that_it_can_play(world, cast):
+    cast.will("tester", [call("browse", steps=[{"do": "click", "text": "Go"}])], expects("Hello"))
+    begin(world, PROGRAM).until("merge")
+
+    first = cast.requests["tester"][0]
+    assert not re.search("goto|click|screenshot|browser", json.dumps(first))
+    assert "has no pages, so `click` cannot be played" in told(cast, "tester")
+
+
+def test_a_script_that_lost_its_way_is_repaired_but_not_weakened(world, cast):
+    def follow(link, text, *inputs, **more):
+        click = {"do": "click", "role": "link", "name": link}
+        steps = [{"do": "goto", "path": "/"}, *inputs, click, {"do": "expect_text", "text": text}]
+        return [call("submit_script", steps=steps, **more)]
+
+    pages = {"index.html": '<input placeholder="Name"><a href="/hi.html">Greet</a>', "hi.html": "Hello, Pat"}
     look = [call("browse", steps=[{"do": "reload"}], screenshot=True)]
-    cast.will(
-        "tester", follow("Greet", "Hello, Pat"), look, follow("Go", "Hello"), follow("Go", "Hello, Pat")
-    )
+    cast.will("tester", follow("Greet", "Hello, Pat", {"do": "fill", "label": "Name", "value": "Pat"}), look)
+    cast.will("tester", follow("Go", "Hello"), follow("Go", "Hello, Pat"))
+    cast.will("tester", follow("Go", "Hello, Pat", unchecked="The field is gone."))
     begin(world, {"darkfactory.toml": SERVED, **pages}).until("merge")
     commit(world.repo, {"index.html": '<a href="/hi.html">Go</a>'})
     world.decide("approve")
 
-    assert "greeted passed" in world.until("merge").text
-    assert "image/png" in repr(cast.requests["tester"][2]) and "must keep each" in told(cast, "tester")
+    shown = world.until("merge").text
+    assert "greeted passed (NOT CHECKED: The field is gone. A repair dropped: fill" in shown
+    assert "image/png" in repr(cast.requests["tester"][2]) and "must keep each" in told(cast, "tester", 3)
+    assert "say why in `unchecked`" in told(cast, "tester")
     assert len(cast.requests["coder"]) == 1
     assert world.home.evidence.path(world.run.acceptance.played["greeted"].trace).is_file()
 

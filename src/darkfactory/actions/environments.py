@@ -18,6 +18,12 @@ class Environment:
     def __init__(self, context: Context, origins: tuple[str, ...] = ()) -> None:
         self._context, self._origins = context, origins
 
+    @property
+    def serves(self) -> bool:
+        """Whether the application has pages or an API, and is not just a program."""
+        uat = self._context.run.config.uat
+        return bool(uat and uat.start)
+
     @contextmanager
     def fresh(self, name: str) -> Iterator[Application]:
         """The run's head on fresh state. Instances that are open together need different names."""
@@ -62,6 +68,10 @@ class _Remote(Environment):
     def __init__(self, context: Context, origins: tuple[str, ...], place: Deployed) -> None:
         super().__init__(context, origins)
         self._place = place
+
+    @property
+    def serves(self) -> bool:
+        return True
 
     @contextmanager
     def fresh(self, name: str) -> Iterator[Application]:

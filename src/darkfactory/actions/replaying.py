@@ -12,7 +12,8 @@ from darkfactory.actions.workspace import Broken
 from darkfactory.adapters.browser import Browser, Session, open_browser
 from darkfactory.core.actions import Replay
 from darkfactory.core.checks import Check
-from darkfactory.core.facts import AppDown, OnBase, Replayed
+from darkfactory.core.contract import digest
+from darkfactory.core.facts import AppDown, OnBase, PlayFailed, Replayed
 from darkfactory.core.script import Played, Script
 
 SERVER_LOG = 3000
@@ -74,17 +75,37 @@ def open_stand(context: Context) -> Iterator[Stand]:
         yield Stand(place, browser)
 
 
+class Referee:
+    """Remembers failed plays, so that playing a script until it passes does not hide that it is flaky."""
+
+    def __init__(self, context: Context, stand: Stand, product: str) -> None:
+        self._context, self._stand, self._product = context, stand, product
+        self._failures = dict(context.run.acceptance_of(product).failures)
+
+    def judge(
+        self, scenario: str, script: Script, *, look_again: bool = True
+    ) -> tuple[Played, Played | None]:
+        """The verdict and, if the script is flaky, a play that failed."""
+        name, played = digest(script), self._stand.play(script)
+        if failed := self._failures.get(name):
+            return (self._stand.play(script), failed) if played.passed else (played, None)
+        if played.passed:
+            return played, None
+        self._context.record(PlayFailed(scenario=scenario, product=self._product, script=name, played=played))
+        self._failures[name] = played
+        verdict, wavered = self._stand.second_look(script, played) if look_again else (played, False)
+        return verdict, played if wavered else None
+
+
 def replay(context: Context, action: Replay) -> Replayed | AppDown:
     played, flaky = {}, {}
     try:
         with open_stand(context) as stand:
+            referee = Referee(context, stand, action.product)
             for key in action.scenarios:
-                script = context.run.scripts[key].script
-                first = played[key] = stand.play(script)
-                if not first.passed:
-                    played[key], wavered = stand.second_look(script, first)
-                    if wavered:
-                        flaky[key] = first
+                played[key], failed = referee.judge(key, context.run.scripts[key].script)
+                if failed:
+                    flaky[key] = failed
     except Broken as broken:
         return AppDown(product=action.product, check=broken.check)
     return Replayed(product=action.product, played=played, flaky=flaky)

@@ -254,6 +254,16 @@ class Untestable(Contract):
     lacking: str
 
 
+class PlayFailed(Contract):
+    """No verdict. It is recorded at once, so that a restart cannot hide that a script is flaky."""
+
+    scenario: str
+    product: str
+    script: str
+    """Its digest."""
+    played: Played
+
+
 class Replayed(Contract):
     product: str
     played: dict[str, Played]
@@ -343,7 +353,7 @@ Fact = (
     | ScenariosWritten | Opened | Coded | Adopted | Gated | Published | Reviewed | Shelved | Scripted
     | Replayed | AppDown | BaseObserved | Landing | Asked | Decided | Directed
     | PipelineRan | Posted | Shifted | Intruded | Untestable
-    | CreditRestored | Tidied | Restored | CheckedAll
+    | CreditRestored | Tidied | Restored | CheckedAll | PlayFailed
 )  # fmt: skip
 _KINDS: dict[str, type[Fact]] = {kind.__name__: kind for kind in get_args(Fact)}
 

@@ -105,6 +105,8 @@ def _apply(run: Snapshot, event: Event) -> None:
             )
         case facts.Untestable():
             run.acceptance_of(fact.product).lacking[fact.scenario] = fact.lacking
+        case facts.PlayFailed():
+            run.acceptance_of(fact.product).failures[fact.script] = fact.played
         case facts.Replayed():
             _replay(run, fact)
         case facts.AppDown():

@@ -127,6 +127,8 @@ class Acceptance:
 
     played: dict[str, Played] = field(default_factory=dict)
     flaky: dict[str, Played] = field(default_factory=dict)
+    failures: dict[str, Played] = field(default_factory=dict)
+    """The first play that failed, by the script's digest."""
     lacking: dict[str, str] = field(default_factory=dict)
     """The test data that is missing, by scenario."""
     down: Check | None = None

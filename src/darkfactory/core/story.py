@@ -58,6 +58,8 @@ def _line(fact: Fact) -> str:
             return f"{fact.scenario} {ending}{' It is flaky.' * bool(fact.flaky)}"
         case facts.Untestable():
             return f"{fact.scenario} lacks test data: {_first_line(fact.lacking)}"
+        case facts.PlayFailed():
+            return f"A play of {fact.scenario} failed, which is no verdict yet."
         case facts.Replayed():
             failed = [key for key, played in fact.played.items() if not played.passed]
             flaky = f". Flaky: {', '.join(fact.flaky)}" if fact.flaky else ""
