@@ -157,9 +157,5 @@ class _Visit:
 
     def _gitlab_paths(self, operator: Operator) -> list[str]:
         address = self._address or (self._copy.origin() if self._copy else "")
-        try:
-            named = operator.gitlab.path_of(address)
-        except InputError:  # a malformed address is on no GitLab
-            named = None
-        paths = [named or "", *operator.policy.gitlab.watch]
+        paths = [operator.gitlab.path_of(address) or "", *operator.policy.gitlab.watch]
         return list(dict.fromkeys(path.strip("/") for path in paths if path))

@@ -106,19 +106,18 @@ def test_a_prompt_that_does_not_fit(bedrock, fault):
 
 @both_providers
 @pytest.mark.parametrize(
-    ("message", "index", "mismatch"),
+    "message",
     [
-        ("messages.12.content.0.tool_result: bad image", 12, False),
-        ("messages.2.content.0: unexpected value 'credit balance is too low'", 2, False),
-        ("messages.3.content.0: this block is bound to a different conversation", 3, True),
-        ("messages.1.content.0: Invalid `signature` in `thinking` block", 1, True),
-        ("max_tokens: too large", None, False),
+        "messages.12.content.0.tool_result: bad image",
+        "messages.2.content.0: unexpected value 'credit balance is too low'",
+        "messages.1.content.0: Invalid `signature` in `thinking` block",
+        "max_tokens: too large",
     ],
 )
-def test_a_rejected_request_points_at_the_message(bedrock, message, index, mismatch):
+def test_a_rejected_request_says_why(bedrock, message):
     failure = failure_from(invalid(message), bedrock)
     assert isinstance(failure, RequestRejected)
-    assert (failure.message_index, failure.thinking_mismatch, failure.usage) == (index, mismatch, Usage())
+    assert message in str(failure) and (failure.cause, failure.usage) == ("configuration", Usage())
 
 
 @both_providers

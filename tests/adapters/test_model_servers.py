@@ -96,7 +96,7 @@ def test_history_is_append_only_even_across_servers(bedrock):
         ):
             failure = failure_of(second.access, changed)
             assert isinstance(failure, RequestRejected)
-            assert (failure.message_index, failure.thinking_mismatch) == (1, True)
+            assert "messages.1." in str(failure) and "bound to a different conversation" in str(failure)
     assert (len(second.completed), len(second.violations)) == (1, 3)
 
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from darkfactory.adapters.addresses import origin_of
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.core.errors import Failure, InputError
 
@@ -49,6 +50,8 @@ def read_issue(url: str, access: GitLabAccess, pace: "Pace | None" = None) -> Re
         )
     if "@" in found["origin"]:
         raise InputError("Take the credentials out of the issue's address, and set GITLAB_TOKEN instead.")
+    if origin_of(found["origin"]) is None:
+        raise InputError("The issue's address has a malformed host or port. Copy it again.")
     address, iid = found["origin"] + found["project"], int(found["number"])
     if (path := access.path_of(address)) is None:
         if not found["gitlab"]:

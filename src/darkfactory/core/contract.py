@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, SecretStr, StringConstraints, ValidationError
 from pydantic_core import to_jsonable_python
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -37,3 +37,9 @@ def a_list(value: object) -> object:
     if isinstance(value, str):
         raise ValueError('must be a list, as in ["…"]')
     return value
+
+
+def unpadded(value: object) -> object:
+    """A pasted setting, secret or not, without the space around it. An empty one is none."""
+    text = value.get_secret_value() if isinstance(value, SecretStr) else value
+    return (text.strip() or None) if isinstance(text, str) else text

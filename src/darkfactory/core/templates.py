@@ -6,13 +6,14 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 
+def fields_of(template: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+
+
 def _with_fields(*allowed: str, required: tuple[str, ...]) -> AfterValidator:
     def check(template: str) -> str:
-        parts = [
-            (name, style, cast) for _, name, style, cast in Formatter().parse(template) if name is not None
-        ]
-        names = {name for name, _, _ in parts}
-        if not set(required) <= names <= set(allowed) or any(style or cast for _, style, cast in parts):
+        styled = any(style or cast for _, _, style, cast in Formatter().parse(template))
+        if styled or not set(required) <= fields_of(template) <= set(allowed):
             fields = [", ".join(f"{{{name}}}" for name in group) for group in (required, allowed)]
             raise ValueError(f"it must use {fields[0]}, and may use only {fields[1]}")
         return template

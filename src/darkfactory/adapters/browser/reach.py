@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from urllib.parse import urlsplit
 
+from darkfactory.adapters.addresses import origin_of
 from darkfactory.core.errors import Failure
 
-_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 # A comma or a bare * would add rules to Chromium's list of hosts.
 _HOST = re.compile(r"(?:(?:\*\.)?[\w.-]+|\[[0-9a-f:.]+\]):\d+")
 
@@ -37,9 +36,6 @@ class Reach:
 
 def host_of(url: str) -> str:
     """With its port. Empty if `url` is no web address."""
-    with suppress(ValueError):
-        address = urlsplit(url)
-        # A browser ends the host at a backslash, and Python does not.
-        if (host := address.hostname) and address.scheme in _PORTS and "\\" not in address.netloc:
-            return f"{f'[{host}]' if ':' in host else host}:{address.port or _PORTS[address.scheme]}"
-    return ""
+    origin = origin_of(re.sub(r"(?i)\Aws(s?):", r"http\1:", url))
+    # A browser ends the host at a backslash, and Python does not.
+    return origin.netloc if origin and "\\" not in urlsplit(url).netloc else ""

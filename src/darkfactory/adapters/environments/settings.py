@@ -2,29 +2,27 @@
 
 import re
 from collections.abc import Mapping
-from string import Formatter
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_validator, model_validator
 
+from darkfactory.adapters.addresses import origin_of
 from darkfactory.adapters.masking import SHORTEST_SECRET
 from darkfactory.core.config import Name, Passable
 from darkfactory.core.contract import Contract, Text
 from darkfactory.core.errors import InputError
 from darkfactory.core.sources import Source
+from darkfactory.core.templates import fields_of
 
-_WEB_ADDRESS = re.compile(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(?P<path>/[^\s?#@]*)?")
+_PLAIN = re.compile(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d+)?(/[^\s?#@]*)?")
+"""With no credentials, query or fragment."""
 SHORTEST_COMMIT = 7
-
-
-def _fields(template: str) -> set[str]:
-    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
 
 
 def _using(*allowed: str) -> AfterValidator:
     def check(template: str) -> str:
-        if not _fields(template) <= set(allowed):
+        if not fields_of(template) <= set(allowed):
             raise ValueError(f"may use only {', '.join(f'{{{name}}}' for name in allowed)}")
         template.format_map(dict.fromkeys(allowed, ""))
         return template
@@ -32,11 +30,14 @@ def _using(*allowed: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _is_plain(address: str) -> bool:
+    return bool(origin_of(address) and _PLAIN.fullmatch(address))
+
+
 def _origin(address: str) -> str:
-    match = _WEB_ADDRESS.fullmatch(address.rstrip("/"))
-    if not match or match["path"] or urlsplit(address).port == 0:
+    if not _is_plain(origin := address.rstrip("/")) or urlsplit(origin).path:
         raise ValueError("give a scheme and a host alone, such as https://login.example.com")
-    return match[0]
+    return origin
 
 
 def _maskable(secret: SecretStr) -> SecretStr:
@@ -89,7 +90,7 @@ class RemoteSettings(_Common):
     @classmethod
     def _is_a_plain_address(cls, url: str) -> str:
         sample = url.format(run="run", slug="slug")
-        if not _WEB_ADDRESS.fullmatch(sample.replace("*", "any")) or "*" in urlsplit(sample).path:
+        if not _is_plain(sample.replace("*", "any")) or "*" in urlsplit(sample).path:
             raise ValueError("give a web address without credentials, such as https://uat.example.com")
         if "*" in sample and not re.search(r"\*[\w-]*(\.[\w-]+){2,}$", urlsplit(sample).hostname or ""):
             raise ValueError("a * needs your own domain after it, as in https://*.review.example.com")
@@ -99,9 +100,9 @@ class RemoteSettings(_Common):
     def _fits_together(self) -> Self:
         for name in ("url", "gitlab_environment", "service"):
             template = getattr(self, name, "")
-            if "run" in _fields(template) and not self.per_run:
+            if "run" in fields_of(template) and not self.per_run:
                 raise ValueError(f"branch must use {{run}}, since {name} does")
-            if self.per_run and template and not (_fields(template) or "*" in template):
+            if self.per_run and template and not (fields_of(template) or "*" in template):
                 raise ValueError(f"{name} must use {{run}} or {{slug}}, since each run has its own branch")
         if not self.gitlab_environment and ("*" in self.url or not isinstance(self, AwsSettings)):
             raise ValueError("gitlab_environment must name the environment in .gitlab-ci.yml")
@@ -109,7 +110,7 @@ class RemoteSettings(_Common):
 
     @property
     def per_run(self) -> bool:
-        return "run" in _fields(self.branch)
+        return "run" in fields_of(self.branch)
 
     def secrets(self) -> list[str]:
         return [each.get_secret_value() for name in self.SECRETS for each in getattr(self, name).values()]

@@ -6,10 +6,13 @@ from base64 import b64encode
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 
-from darkfactory.core.contract import Contract
+from darkfactory.adapters.addresses import origin_of
+from darkfactory.core.contract import Contract, unpadded
 from darkfactory.core.errors import InputError
+
+_GIVE_ADDRESS = "give GitLab's web address without credentials, such as https://gitlab.example.com"
 
 
 class GitLabAccess(Contract):
@@ -30,25 +33,24 @@ class GitLabAccess(Contract):
     poll_seconds: PositiveFloat = 30
     """How often to look at a pipeline, and at a waiting run's issue and merge request."""
 
-    @field_validator("url", "token", "read_token", "merge_token", "ca_file", mode="before")
-    @classmethod
-    def _without_pasted_whitespace(cls, value: object) -> object:
-        text = value.get_secret_value() if isinstance(value, SecretStr) else value
-        return (text.strip() or None) if isinstance(text, str) else text
+    _unpadded = field_validator("url", "token", "read_token", "merge_token", "ca_file", mode="before")(
+        unpadded
+    )
 
     @field_validator("url")
     @classmethod
     def _is_a_plain_address(cls, url: str | None) -> str | None:
-        if url and (origin(url)[0] not in ("http", "https") or not origin(url)[1] or "@" in url):
-            raise ValueError(
-                "give GitLab's web address without credentials, such as https://gitlab.example.com"
-            )
+        if url and (origin_of(url) is None or "@" in url):
+            raise ValueError(_GIVE_ADDRESS)
         return url and url.rstrip("/").removesuffix("/api/v4")
 
     @classmethod
     def from_environment(cls) -> Self:
         """A token is never sent to a server that nobody named, so there is no default address."""
-        return cls(url=os.environ.get("GITLAB_URL"), token=SecretStr(os.environ.get("GITLAB_TOKEN", "")))
+        try:
+            return cls(url=os.environ.get("GITLAB_URL"), token=SecretStr(os.environ.get("GITLAB_TOKEN", "")))
+        except ValidationError:
+            raise InputError(f"GITLAB_URL is wrong. Unset it, or {_GIVE_ADDRESS}") from None
 
     def secrets(self) -> list[str]:
         held = [each.get_secret_value() for each in (self.token, self.read_token, self.merge_token) if each]
@@ -62,7 +64,7 @@ class GitLabAccess(Contract):
         host = re.escape(root.hostname or "")
         if ssh := re.fullmatch(rf"(?:git@{host}:|ssh://git@{host}(?::\d+)?/)(.*)", address, re.IGNORECASE):
             return ssh[1].strip("/").removesuffix(".git")
-        if "@" in address or not address.lower().startswith("http") or origin(address) != origin(self.url):
+        if "@" in address or origin_of(address) != origin_of(self.url):
             return None
         path = unquote(urlsplit(address).path)
         return (
@@ -82,11 +84,3 @@ class GitLabAccess(Contract):
 
 def _basic(token: str) -> str:
     return b64encode(f"oauth2:{token}".encode()).decode()
-
-
-def origin(url: str) -> tuple[str, str | None, int]:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        raise InputError("That address, or GITLAB_URL, has a malformed host or port.") from None

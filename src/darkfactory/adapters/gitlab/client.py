@@ -9,7 +9,8 @@ import gitlab
 import requests
 from pydantic import SecretStr
 
-from darkfactory.adapters.gitlab.access import GitLabAccess, origin
+from darkfactory.adapters.addresses import origin_of
+from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace, pause
 from darkfactory.core.errors import Cause, Failure
 
@@ -44,7 +45,7 @@ class _OneOrigin(requests.Session):
         self.retry_after = 0.0
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        if origin(request.url or "") != origin(self._url):
+        if origin_of(request.url or "") != origin_of(self._url):
             raise Failure(
                 "configuration", f"{self._url} points to another server. Use GitLab's present address."
             )

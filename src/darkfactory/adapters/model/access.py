@@ -3,11 +3,11 @@
 import os
 import re
 from typing import Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import SecretStr, field_validator
 
-from darkfactory.core.contract import Contract, digest
+from darkfactory.adapters.addresses import origin_of
+from darkfactory.core.contract import Contract, digest, unpadded
 
 _BEDROCK_ID = re.compile(r"(?:^|[./])anthropic\.(?P<name>.+?)(?:-v\d+(?::\w+)*)?$")
 
@@ -30,12 +30,7 @@ class ModelAccess(Contract):
     aws_session_token: SecretStr | None = None
     """Only for temporary AWS credentials."""
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _without_pasted_whitespace(cls, value: object) -> object:
-        if isinstance(value, SecretStr):
-            value = value.get_secret_value()
-        return (value.strip() or None) if isinstance(value, str) else value
+    _unpadded = field_validator("*", mode="before")(unpadded)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -47,7 +42,7 @@ class ModelAccess(Contract):
 
     def problem(self) -> str | None:
         """What would make every call fail, and its fix, as far as can be told without calling."""
-        if self.base_url and not _is_web_address(self.base_url):
+        if self.base_url and origin_of(self.base_url) is None:
             return (
                 "The model's base URL is not a web address. Set ANTHROPIC_BASE_URL (or base_url) "
                 "to one such as https://gateway.example.com, or unset it."
@@ -82,14 +77,6 @@ class ModelAccess(Contract):
         if not (re.fullmatch(r"[a-z0-9-]+", region) if region else self.aws_profile):
             return "Bedrock needs a region. Set aws_region (or AWS_REGION) to one such as us-east-1."
         return None
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
 
 
 def bedrock_model_id(model: str) -> str:

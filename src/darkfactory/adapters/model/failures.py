@@ -41,10 +41,7 @@ _TOO_LONG = re.compile(r"(prompt|input) is too long|exceeds? context limit", re.
 _MODEL_UNUSABLE = re.compile(
     r"model identifier is invalid|on-demand throughput|data retention", re.IGNORECASE
 )
-_THINKING_MISMATCH = re.compile(
-    r"bound to a different conversation|invalid `?signature|thinking.* cannot be modified", re.IGNORECASE
-)
-_MESSAGE_INDEX = re.compile(r"\bmessages\.(\d+)")
+_ABOUT_A_MESSAGE = re.compile(r"messages\.\d")
 
 
 class CallFailed(Failure):
@@ -61,12 +58,6 @@ class ContextTooLong(CallFailed):
 
 class RequestRejected(CallFailed):
     """The API found fault with the request itself, so sending it again unchanged is useless."""
-
-    def __init__(self, message: str, *, usage: Usage | None) -> None:
-        super().__init__("configuration", message, usage=usage)
-        place = _MESSAGE_INDEX.search(message)
-        self.message_index = int(place[1]) if place else None
-        self.thinking_mismatch = bool(_THINKING_MISMATCH.search(message))
 
 
 def quoted(detail: object, access: ModelAccess) -> str:
@@ -91,10 +82,10 @@ def from_status(error: anthropic.APIStatusError, access: ModelAccess, model: str
     detail = quoted(error.api_message or aws_message or error.message, access)
     said = f"The API said ({status}): {detail}"
     clues = f"{error.error_code} {error.response.headers.get('x-amzn-errortype')} {detail}"
-    rejected = RequestRejected(f"The model request was rejected. {said}", usage=usage)
+    rejected = RequestRejected("configuration", f"The model request was rejected. {said}", usage=usage)
 
     # A complaint about one message may quote it, and what it quotes must not decide the cause.
-    if status == 400 and _MESSAGE_INDEX.match(detail):
+    if status == 400 and _ABOUT_A_MESSAGE.match(detail):
         return rejected
     if status == 402 or (status in (400, 403, 429) and _NO_QUOTA.search(clues)):
         fix = "Add credit or raise the account's spend limit"

@@ -68,7 +68,7 @@ def find_indexes(private: Sequence[Registry]) -> Indexes:
 def _without_login(url: str, private: Sequence[Registry]) -> str:
     """An index that needs a login is of use only if the proxy has one for it."""
     bare = re.sub(r"(?<=://)[^/]*@", "", url, count=1)
-    with suppress(ValueError, KeyError):
+    with suppress(ValueError):
         if registry_for(urlsplit(bare), private):
             return bare
     return url

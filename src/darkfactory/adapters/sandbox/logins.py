@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, unquote, urlsplit
 
-Origin = tuple[str, str, int]
+from darkfactory.adapters.addresses import Origin, require_origin
 
-_PORTS = {"http": 80, "https": 443}
 _TOKEN = re.compile(r"[!-~]*")
 # Servers differ in what they take for a step upwards, so anything that one of them might is one here.
 _UPWARDS = re.compile(r"[/\\]\.\.(?:$|[/\\;\0-\x20])")
@@ -18,8 +17,9 @@ def canonical(host: str) -> str:
     return host.lower().removesuffix(".")
 
 
-def origin_of(url: SplitResult) -> Origin:
-    return url.scheme, canonical(url.hostname or ""), url.port or _PORTS[url.scheme]
+def canonical_origin(url: SplitResult) -> Origin:
+    origin = require_origin(url)
+    return origin._replace(host=canonical(origin.host))
 
 
 def basic(login: str) -> str:
@@ -38,7 +38,9 @@ class Registry:
     def covers(self, url: SplitResult) -> bool:
         path = _decoded(url.path)
         return (
-            origin_of(url) == self.origin and f"{path}/".startswith(self.folder) and not _UPWARDS.search(path)
+            canonical_origin(url) == self.origin
+            and f"{path}/".startswith(self.folder)
+            and not _UPWARDS.search(path)
         )
 
 
@@ -55,13 +57,13 @@ def parse_registries(text: str) -> tuple[Registry, ...]:
 def _parse(word: str, number: int) -> Registry:
     try:
         url = urlsplit(word)
-        origin = origin_of(url)
+        origin = canonical_origin(url)
         user, password = unquote(url.username or ""), unquote(url.password or "")
         # A raw slash in a password would make the user's name the host, and the rest a path.
         ambiguous = url.query or url.fragment or re.search(r"[^/]@", url.path)
-        whole = url.hostname and bool(password) == ("@" in url.netloc)
+        whole = bool(password) == ("@" in url.netloc)
         usable = bool(whole and not ambiguous and (user or _TOKEN.fullmatch(password)))
-    except (ValueError, KeyError):
+    except ValueError:
         usable = False
     if not usable:
         raise ValueError(

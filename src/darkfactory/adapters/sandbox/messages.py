@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from urllib.parse import SplitResult, urlsplit
 
+from darkfactory.adapters.addresses import require_origin
+
 Headers = list[tuple[str, str]]
 
+ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _LONGEST_HEAD = 2**16
 
 
@@ -51,9 +54,10 @@ def read_request(client: socket.socket, tunnel: str = "") -> Request:
             raise ValueError("not a path")
         scheme = "https" if tunnel or method == "CONNECT" else "http"
         url = urlsplit(f"https://{tunnel}{target}" if scheme == "https" else target)
-        if url.scheme != scheme or not url.hostname or len(url.hostname) > 254 or url.port == 0:
+        origin = require_origin(url)
+        if origin.scheme != scheme or len(origin.host) > 254:
             raise ValueError("no usable host")
-        url.hostname.encode("idna")
+        origin.host.encode("idna")
     except ValueError:
         raise Refusal(HTTPStatus.BAD_REQUEST, "Use CONNECT or a whole http:// URL.") from None
     parts = (line.partition(":") for line in lines)

@@ -14,8 +14,8 @@ from pathlib import Path
 import certifi
 
 from darkfactory.adapters.sandbox.authority import Authority
-from darkfactory.adapters.sandbox.logins import Registry, origin_of, registry_for
-from darkfactory.adapters.sandbox.messages import Refusal, Request, head, read_request
+from darkfactory.adapters.sandbox.logins import Registry, canonical_origin, registry_for
+from darkfactory.adapters.sandbox.messages import ESTABLISHED, Refusal, Request, head, read_request
 
 Connect = Callable[[Request, bool], socket.socket]
 """The flag says that the operator named this very address, so no rule about hosts applies."""
@@ -42,20 +42,20 @@ class PrivateRegistries:
             with suppress(ssl.SSLError):
                 self._outward.load_verify_locations(file)
         authority = Authority()
-        self._inward = {registry.origin: authority.serving(registry.origin[1]) for registry in registries}
+        self._inward = {registry.origin: authority.serving(registry.origin.host) for registry in registries}
         self.bundle = b"\n".join([*(file.read_bytes() for file in trusted), authority.certificate])
         """What clients must trust."""
 
     def concern(self, request: Request) -> bool:
-        return origin_of(request.url) in self._inward
+        return canonical_origin(request.url) in self._inward
 
     def answer(self, client: socket.socket, request: Request, connect: Connect) -> None:
         if request.method != "CONNECT":
             self._exchange(client, request, connect)
             return
-        client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        _, host, port = origin = origin_of(request.url)
-        tunnel = (f"[{host}]" if ":" in host else host) + ("" if port == 443 else f":{port}")
+        client.sendall(ESTABLISHED)
+        origin = canonical_origin(request.url)
+        tunnel = origin.netloc.removesuffix(":443")
         # A copy, because wrapping takes the socket over, and the relay must still be able to cut it.
         with self._inward[origin].wrap_socket(client.dup(), server_side=True) as secured:
             try:
@@ -91,7 +91,7 @@ class PrivateRegistries:
 
     def _secured(self, server: socket.socket, request: Request) -> socket.socket:
         server.settimeout(_SILENCE_SECONDS)
-        scheme, host, _ = origin_of(request.url)
+        scheme, host, _ = canonical_origin(request.url)
         try:
             return self._outward.wrap_socket(server, server_hostname=host) if scheme == "https" else server
         except ssl.SSLError as error:

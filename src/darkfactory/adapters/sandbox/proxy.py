@@ -8,8 +8,8 @@ from http import HTTPStatus
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING
 
-from darkfactory.adapters.sandbox.logins import basic, canonical, origin_of
-from darkfactory.adapters.sandbox.messages import Refusal, Request, read_request
+from darkfactory.adapters.sandbox.logins import basic, canonical, canonical_origin
+from darkfactory.adapters.sandbox.messages import ESTABLISHED, Refusal, Request, read_request
 from darkfactory.adapters.sandbox.relay import LOOPBACK, relaying, splice
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Proxy:
     def serving(self, listener: socket.socket) -> Iterator[int]:
         with relaying(listener, self._handle) as port:
             url = f"http://{self._login and f'{self._login}@'}{LOOPBACK}:{port}"
-            mirrors = {registry.origin[1] for registry in self._private.registries} if self._private else ()
+            mirrors = {registry.origin.host for registry in self._private.registries} if self._private else ()
             direct = ",".join(host for host in ("localhost", LOOPBACK) if host not in mirrors)
             lower = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
             self.env |= lower | {name.upper(): value for name, value in lower.items()}
@@ -113,7 +113,7 @@ class Proxy:
             return
         with server:
             if request.method == "CONNECT":
-                client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                client.sendall(ESTABLISHED)
             else:
                 server.sendall(request.for_origin())
             splice(client, server)
@@ -125,7 +125,7 @@ class Proxy:
             raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "This proxy is one setup's.", challenge)
 
     def _connect(self, request: Request, named: bool = False) -> socket.socket:
-        _, host, port = origin_of(request.url)
+        _, host, port = canonical_origin(request.url)
         # A refused name is never looked up: the lookup alone could carry data out.
         if not named and self._allowed is not None and host not in self._allowed:
             raise self._refuse(host, "is not an allowed registry. The operator can add it to registry_hosts")
