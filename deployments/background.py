@@ -10,13 +10,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from darkfactory.core.errors import Failure
+from darkfactory.deployments.deadline import START_SECONDS, starting
 from darkfactory.deployments.station import DEFAULT_PORT, Beacon, Station
 
 STOP_SECONDS = 20
 
 
 def start_in_background(station: Station) -> Beacon:
-    return _await_ready(station, _launch(station, os.environ, subprocess.DEVNULL, f"--port={_usual_port()}"))
+    return await_launched(
+        station, _launch(station, os.environ, subprocess.DEVNULL, f"--port={_usual_port()}")
+    )
 
 
 @contextmanager
@@ -26,7 +29,7 @@ def attached(station: Station, env: Mapping[str, str]) -> Iterator[Beacon]:
     try:
         with _launch(station, env, subprocess.PIPE, "--port=0", "--attached") as process:
             try:
-                yield _await_ready(station, process)
+                yield await_launched(station, process)
             finally:
                 process.communicate()
     finally:
@@ -46,14 +49,21 @@ def _launch(station: Station, env: Mapping[str, str], stdin: int, *options: str)
         )
 
 
-def _await_ready(station: Station, process: subprocess.Popen[bytes]) -> Beacon:
+def await_launched(
+    station: Station, process: subprocess.Popen[bytes], seconds: float = START_SECONDS
+) -> Beacon:
     """Another command may have started one first, which will do as well."""
-    while not ((beacon := station.running()) and beacon.ready):
-        if process.poll() is not None and beacon is None:
-            said = station.up_log.read_text(errors="replace")[-2000:]
-            raise Failure("configuration", f"Dark Factory did not start:\n{said}")
-        time.sleep(0.1)
-    return beacon
+    try:
+        for _ in starting("Dark Factory", station.up_log, seconds):
+            if (beacon := station.running()) and beacon.ready:
+                return beacon
+            if process.poll() is not None and beacon is None:
+                break
+    except Failure:
+        process.kill()  # its server ends with it
+        raise
+    said = station.up_log.read_text(errors="replace")[-2000:]
+    raise Failure("configuration", f"Dark Factory did not start:\n{said}")
 
 
 def _usual_port() -> int:

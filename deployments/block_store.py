@@ -7,7 +7,7 @@ from darkfactory.actions.settings import Operator
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.core.contract import Contract
 from darkfactory.deployments.station import DEFAULT_PORT, Beacon, Station
-from darkfactory.deployments.up import await_server, bare_server
+from darkfactory.deployments.up import bare_server
 
 # Prefect reads its settings on import, so nothing here imports it before the server is chosen.
 
@@ -53,5 +53,5 @@ def open_block_store(station: Station) -> Iterator[BlockStore]:
             if station.running():
                 station.enter(station.await_ready().url)
             else:
-                await_server(station, stack.enter_context(bare_server(station)))
+                stack.enter_context(bare_server(station))
         yield BlockStore(station)

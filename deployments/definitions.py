@@ -17,7 +17,7 @@ from darkfactory.actions.team import TEAM_VARIABLE, Team
 from darkfactory.blocks.results import ResultsBlock
 from darkfactory.blocks.settings import BLOCK_NAME, BLOCKS
 from darkfactory.core.errors import InputError
-from darkfactory.deployments.station import QUIET_FLOW_RUNS
+from darkfactory.deployments.prefect_settings import QUIET_FLOW_RUNS
 from darkfactory.flows.deliver import deliver
 from darkfactory.flows.intake import intake
 from darkfactory.flows.minutely import sweep_once

@@ -21,7 +21,7 @@ from darkfactory.flows.intake import schedule_intake
 def serve(
     station: Station, beacon: Beacon, server: subprocess.Popen[bytes], say: Callable[[str], None]
 ) -> None:
-    await_server(station, server)
+    await_server(station, beacon.url, server)
     deploy_alone(station.home, ForkingWorker.get_default_base_job_template())
     recover()
     keeper = _LoneKeeper(station, beacon, server, say)

@@ -8,11 +8,11 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from darkfactory.core.errors import Failure, InputError
+from darkfactory.deployments.deadline import SERVER_SECONDS, starting
 from darkfactory.deployments.station import Beacon, Station
 
 
@@ -32,13 +32,14 @@ def up(station: Station, port: int, say: Callable[[str], None]) -> None:
 
 
 @contextmanager
-def bare_server(station: Station) -> Iterator[subprocess.Popen[bytes]]:
+def bare_server(station: Station) -> Iterator[None]:
     """The server alone, on any free port. With no worker, no run moves."""
     with station.occupied(), _listen(0) as listener:
         station.enter(url := _address(listener))
         with _server(station, url, listener) as server:
             listener.close()
-            yield server
+            await_server(station, url, server)
+            yield
 
 
 def start_fork_server() -> None:
@@ -52,13 +53,22 @@ def check_running(station: Station, server: subprocess.Popen[bytes]) -> None:
         raise Failure("configuration", f"The Prefect server has stopped. Its log is {station.log}")
 
 
-def await_server(station: Station, server: subprocess.Popen[bytes]) -> None:
-    from prefect.client.orchestration import get_client
+def await_server(
+    station: Station, url: str, server: subprocess.Popen[bytes], seconds: float = SERVER_SECONDS
+) -> None:
+    """Not through Prefect's client, whose retries would outlast the deadline."""
+    import httpx  # slow to import
 
-    with get_client(sync_client=True) as client:
-        while client.api_healthcheck() is not None:
-            check_running(station, server)
-            time.sleep(0.1)
+    with httpx.Client(trust_env=False, timeout=min(seconds, 5)) as client:
+        try:
+            for _ in starting("The Prefect server", station.log, seconds):
+                with suppress(httpx.TransportError):
+                    if client.get(f"{url}/api/health").is_success:
+                        return
+                check_running(station, server)
+        except Failure:
+            server.kill()  # a server that hangs would not notice its input closing
+            raise
 
 
 def _address(listener: socket.socket) -> str:
@@ -80,7 +90,7 @@ def _server(station: Station, url: str, listener: socket.socket) -> Iterator[sub
         station.log.open("ab") as log,
         subprocess.Popen(
             [sys.executable, "-m", "darkfactory.deployments.server", str(listener.fileno())],
-            env=station.server_environment(url),
+            env=station.prefect.for_server(url),
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=log,

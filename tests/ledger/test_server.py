@@ -212,5 +212,5 @@ def test_the_setting_reaches_the_ledger_and_nothing_else(ledger, location, tmp_p
     assert Home().ledger.exists(RUN)
     assert not (tmp_path / "ledger.db").exists()
     assert not Home(tmp_path / "demo").ledger.exists(RUN)
-    assert PASSWORD not in str(Station(Home()).server_environment("http://127.0.0.1:1"))
+    assert PASSWORD not in str(Station(Home()).prefect.for_server("http://127.0.0.1:1"))
     assert PASSWORD not in Masker.from_environment().mask(f"Try {PASSWORD}")

@@ -12,6 +12,7 @@ from darkfactory.actions.shared_pace import SharedTurns
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace
 from darkfactory.core.errors import InputError
+from darkfactory.deployments.reaching import lacks_token_for
 from darkfactory.deployments.station import Station
 from darkfactory.ledger.tables import BoardRow
 
@@ -78,7 +79,7 @@ def test_a_command_without_a_token_knows_the_workers_gitlab(machine):
     founded(worker := machine())
     worker.connect(GitLabAccess(url="https://gitlab.example.com", token="dummy"))
     teams.note_gitlab(worker)
-    assert Station(machine()).lacks_token_for(["https://gitlab.example.com/acme/shop"])
+    assert lacks_token_for(Station(machine()), ["https://gitlab.example.com/acme/shop"])
 
 
 def test_all_machines_share_one_budget_of_gitlab_requests(machine):

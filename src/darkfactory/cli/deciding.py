@@ -14,6 +14,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Choice, Decided, Directed
 from darkfactory.core.markup import one_line
 from darkfactory.core.results import Question
+from darkfactory.deployments.reaching import connect_gitlab
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -44,7 +45,7 @@ class _Open:
     def decide(self, choice: Choice, **details: Any) -> None:
         decision = Decided(asking=self.asking(choice).id, choice=choice, by=self._by, via="cli", **details)
         if decision.commit and self.run.source.on_gitlab:
-            Station(self._home).connect_gitlab()
+            connect_gitlab(Station(self._home))
         people.decide(self._home, self.run.id, decision)
         self._confirm(choice)
 

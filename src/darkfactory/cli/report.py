@@ -8,6 +8,7 @@ import typer
 from darkfactory.actions.home import Home
 from darkfactory.cli.terminal import RunId, say
 from darkfactory.core.errors import InputError
+from darkfactory.deployments.reaching import reach_work
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -24,7 +25,7 @@ def report(
 
     home = Home()
     run = home.ledger.snapshot(home.ledger.find(run_id))
-    Station(home).reach_work(run)
+    reach_work(Station(home), run)
     path = output or Path(f"darkfactory-{run.id}.html")
     if str(path) == "-":
         say(as_markdown(home, run))

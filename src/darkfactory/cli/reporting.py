@@ -18,6 +18,7 @@ from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.status import status as status_of
 from darkfactory.core.story import narrate
+from darkfactory.deployments.reaching import reach_work
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -135,7 +136,7 @@ def export(
         raise InputError(f"Run {run.id} has not written any code.")
     if task is not None and task not in started:
         raise InputError(f"Run {run.id} has not started a task {task}. Choose one of: {', '.join(started)}.")
-    Station(home).reach_work(run)
+    reach_work(Station(home), run)
     commit = save_work(home, run, started[task or next(reversed(started))])
     # A later attempt replaces this one, so one branch for all of them would refuse the second fetch.
     clone, branch = home.forge(run.source.repo).clone, f"darkfactory-{run.id}-{commit[:7]}"

@@ -11,7 +11,8 @@ from darkfactory.actions.home import Home
 from darkfactory.actions.team import join, require_sharing, team_of
 from darkfactory.cli.terminal import say
 from darkfactory.core.errors import InputError
-from darkfactory.deployments.station import QUIET_FLOW_RUNS, Station
+from darkfactory.deployments.prefect_settings import QUIET_FLOW_RUNS
+from darkfactory.deployments.station import Station
 from darkfactory.deployments.up import start_fork_server
 
 commands = typer.Typer()

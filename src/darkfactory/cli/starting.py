@@ -20,6 +20,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.markup import paragraphs
 from darkfactory.core.sources import GITLAB
 from darkfactory.deployments.background import start_in_background
+from darkfactory.deployments.reaching import connect_gitlab, lacks_token_for
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -95,10 +96,10 @@ def _is_address(text: str) -> bool:
 
 def _open_gitlab(station: Station, addresses: list[str]) -> None:
     """Without its token, a project would pass for a plain repository, and get no merge request."""
-    if station.running() or station.lacks_token_for(addresses):
+    if station.running() or lacks_token_for(station, addresses):
         _make_ready(station)
-    station.connect_gitlab()
-    if station.lacks_token_for(addresses):
+    connect_gitlab(station)
+    if lacks_token_for(station, addresses):
         raise InputError(
             "That is on Dark Factory's GitLab, and this command has no token for it. Set GITLAB_URL and "
             "GITLAB_TOKEN here too, or save a Dark Factory GitLab block and have `darkfactory up` running, "

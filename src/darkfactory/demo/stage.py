@@ -19,7 +19,8 @@ from darkfactory.core.errors import Failure
 from darkfactory.demo.messages_api import serve_messages
 from darkfactory.demo.model import REQUEST, answer
 from darkfactory.deployments.background import attached
-from darkfactory.deployments.station import CREDENTIALS, Station
+from darkfactory.deployments.prefect_settings import CREDENTIALS
+from darkfactory.deployments.station import Station
 
 APPLICATION = Path(__file__).with_name("application")
 _NOT_INHERITED = (*CREDENTIALS, "DARKFACTORY_POLICY", "DARKFACTORY_RECEIPTS")

@@ -1,0 +1,47 @@
+"""Giving a command the factory's own access to GitLab and to a run's commits."""
+
+from collections.abc import Sequence
+from contextlib import chdir
+
+from darkfactory.actions.team import check_storage
+from darkfactory.adapters.gitlab.access import GitLabAccess
+from darkfactory.core.snapshot import Snapshot
+from darkfactory.deployments.station import Station
+
+
+def lacks_token_for(station: Station, addresses: Sequence[str]) -> bool:
+    """Whether one is on the GitLab that the factory last worked with, and this process cannot open it."""
+    known, ours = station.team or station.last_beacon(), station.home.gitlab
+    theirs = GitLabAccess(url=known.gitlab_url if known else None)
+    return any(theirs.path_of(each) and not (ours.token and ours.path_of(each)) for each in addresses)
+
+
+def connect_gitlab(station: Station) -> None:
+    """With the GitLab block's credentials. That imports Prefect, so only if it must."""
+    if station.team:
+        if not station.home.gitlab.token and station.team.gitlab_url:
+            _connect_team_gitlab(station)
+    elif (beacon := station.running()) and beacon.uses_blocks:
+        with chdir(station.folder):
+            station.enter(beacon.url)
+            from darkfactory.blocks.settings import load_operator
+
+            station.home.connect(load_operator().gitlab)
+
+
+def reach_work(station: Station, run: Snapshot) -> None:
+    """Get ready to read a run's commits, which may have been made on another machine."""
+    check_storage(station.home)
+    if station.team and run.source.on_gitlab:
+        connect_gitlab(station)
+
+
+def _connect_team_gitlab(station: Station) -> None:
+    from prefect.settings import get_current_settings
+
+    from darkfactory.blocks.settings import load_operator
+    from darkfactory.deployments.team import check_server
+
+    if get_current_settings().api.url:
+        check_server()
+        station.home.connect(load_operator().gitlab)
