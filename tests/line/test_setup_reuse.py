@@ -1,9 +1,13 @@
 """A stored setup is reused for as long as it fits, and never shows a commit anything but its own files."""
 
+import os
+
 import pytest
+from filelock import FileLock
 
 from darkfactory.actions.checks import run_checks
 from darkfactory.actions.home import Home
+from darkfactory.actions.housekeeping import prune
 from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Project, Workspace
 from darkfactory.adapters.git.clone import Clone
@@ -50,8 +54,9 @@ def test_an_editable_install_is_reused_and_loads_the_commit_being_judged(tmp_pat
     manifest = """[project]\nname = "shop"\nversion = "1"\nreadme = "README.md"
         [build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n"""
     files = {"pyproject.toml": manifest, "README.md": "Shop", "src/shop/__init__.py": "print('old')"}
-    setup = ("python3 -m venv --without-pip .venv", "python3 -m pip --python .venv install -e .")
-    judge = Judge(tmp_path, files, ".venv/bin/python -c 'import shop'", setup=setup)
+    setup = ("python3 -m venv --without-pip .venv", "python3 -m pip install -e .", "touch .env")
+    command = ".venv/bin/python -c 'import shop'"
+    judge = Judge(tmp_path, files, command, setup=setup, env={"PIP_PYTHON": ".venv"})
 
     assert judge({}) == ("old", True)
     assert judge({"src/shop/__init__.py": "print('new')", "README.md": "The shop"}) == ("new", False)
@@ -95,6 +100,46 @@ def test_files_that_a_commit_adds_to_a_folder_of_setups_win_and_the_rest_stays(t
     judge = Judge(tmp_path, {"app": ""}, "cat vendor/js/*", setup=setup)
 
     assert judge({"vendor/js/b": "B", "vendor/js/c": "C"})[0] == "1BC"
+
+
+def test_a_new_name_in_a_folder_that_setup_only_listed_runs_it_again(tmp_path):
+    files = {"plugins/a/main": "", "app/main": ""}
+    judge = Judge(tmp_path, files, "cat ~/index", setup=("echo plugins/* >~/index",))
+
+    assert judge({}) == ("plugins/a", True)
+    assert judge({"plugins/b/main": ""}) == ("plugins/a plugins/b", True)
+    assert judge({"plugins/a/more": "", "plugins/a/main": "1", "app/more": ""}) == ("plugins/a", False)
+
+
+def test_the_copy_of_a_setup_is_kept_and_no_write_reaches_the_next_use(tmp_path):
+    setup = ("mkdir -p lib/deps && printf 1 >lib/deps/a && printf 2 >lib/deps/b && printf 3 >~/c",)
+    judge = Judge(tmp_path, {"lib/app": ""}, "cat lib/deps/* ~/*", setup=setup)
+    judge({})
+    judge.check({}, "printf X >lib/deps/a; printf X >lib/deps/new; rm ~/c")
+    untouched = judge.project.work / "clean/tree/lib/deps/b"
+    copied_at = untouched.stat().st_ctime_ns
+
+    assert judge({"other": ""}) == ("123", False)
+    assert untouched.stat().st_ctime_ns == copied_at
+
+    (outside := tmp_path / "outside").mkdir()
+    judge.check({}, f"mv lib moved; ln -s {outside} lib")
+    assert judge({}) == ("123", False)
+    assert not list(outside.iterdir())
+
+
+def test_an_old_setup_is_pruned_unless_somebody_holds_its_lock(tmp_path):
+    judge = Judge(tmp_path, {"app": ""}, "cat made", setup=("printf 1 >made",))
+    judge({})
+    home = judge.project.home
+    [layer] = [path for path in home.setups.iterdir() if path.is_dir()]
+    assert prune(home) == 0
+
+    os.utime(layer, (0, 0))
+    with FileLock(f"{layer}.lock"):
+        assert prune(home) == 0
+    assert prune(home) == 1
+    assert judge({}) == ("1", True)
 
 
 REPORT = '<testsuite><testcase name="a"/><testcase name="b"><failure/></testcase></testsuite>'

@@ -2,11 +2,11 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.exporting import awaits_export
 from darkfactory.actions.home import Home
+from darkfactory.actions.installing import discard
 from darkfactory.actions.listening import merged_in_gitlab
 from darkfactory.actions.people import decide
 from darkfactory.actions.posting import sign_off
@@ -106,9 +106,7 @@ def clear_workspaces(home: Home) -> None:
 def prune(home: Home) -> int:
     """Remove setup results and persisted results that nothing has used lately. Both can be made again."""
     cutoff = time.time() - UNUSED_DAYS * 86_400
-    kept: list[Path] = [*home.setups.glob("*"), *home.results.glob("*")]
-    old = [path for path in kept if path.suffix != ".lock" and path.stat().st_mtime < cutoff]
-    for path in old:
-        remove(path / "made.json" if path.is_dir() else path)
+    results = [path for path in home.results.glob("*") if path.stat().st_mtime < cutoff]
+    for path in results:
         remove(path)
-    return len(old)
+    return len(results) + sum(discard(path, cutoff) for path in home.setups.glob("*") if path.is_dir())

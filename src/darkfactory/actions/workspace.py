@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,11 +103,12 @@ class Workspace:
         project = Project.of(context)
         return cls(project, project.work / name)
 
-    def reset(self, commit: str) -> None:
-        for name in ("home", "tmp"):
+    def reset(self, commit: str, keep: Collection[str] = ()) -> None:
+        """`keep` names what stays as it is, from the folder: `home`, or untracked paths under `tree/`."""
+        for name in {"home", "tmp"}.difference(keep):
             remove(self.folder / name)
             (self.folder / name).mkdir(parents=True)
-        self.checkout.reset(commit)
+        self.checkout.reset(commit, keep=[path.removeprefix("tree/") for path in keep if "/" in path])
 
     def sandbox(self) -> AbstractContextManager[Sandbox]:
         project, checkout = self.project, self.checkout

@@ -1,9 +1,12 @@
-"""Which files a command read, told by their access times."""
+"""Which files a command read and which folders it listed, told by their access times."""
 
 import os
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from darkfactory.adapters.git.tree import folders_of
 
 # Before any modification, so that even a `relatime` mount records the next read.
 _NEVER = 10**9
@@ -13,18 +16,32 @@ class ReadWatch:
     def __init__(self, root: Path, files: Iterable[str], scratch: Path) -> None:
         """`scratch` is a folder on the same file system."""
         self._root, self._files = root, list(files)
-        with tempfile.NamedTemporaryFile(dir=scratch) as probe:
-            path = Path(probe.name)
-            path.write_bytes(b"?")
-            _mark(path)
-            path.read_bytes()
-            self._works = _was_opened(path)
+        self._folders = ["", *sorted(folders_of(self._files))]
+        with tempfile.TemporaryDirectory(dir=scratch) as probe:
+            folder, file = Path(probe), Path(probe, "file")
+            file.write_bytes(b"?")
+            _mark(file)
+            _mark(folder)
+            file.read_bytes()
+            list(folder.iterdir())
+            self._works, self._sees_listings = _was_opened(file), _was_opened(folder)
         for name in self._files:
             _mark(root / name)
 
     def opened(self) -> list[str] | None:
         """None if this file system does not record reads."""
         return [name for name in self._files if _was_opened(self._root / name)] if self._works else None
+
+    def forget_listings(self) -> None:
+        for folder in (self._root / name for name in self._folders):
+            # An earlier command may have removed it, or put a link to anywhere in its parent's place.
+            with suppress(OSError, RuntimeError):
+                if folder.resolve() == folder:
+                    _mark(folder)
+
+    def listed(self) -> list[str]:
+        """Since `forget_listings`. All of them, if this file system does not record it."""
+        return [name for name in self._folders if not self._sees_listings or _was_opened(self._root / name)]
 
 
 def _mark(path: Path) -> None:

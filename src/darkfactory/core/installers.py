@@ -85,9 +85,21 @@ def only_installs(config: Config, made: Collection[str]) -> bool:
     return all(map(is_plain_install, config.setup)) and len(matching(_DEPENDENCIES, made)) == len(made)
 
 
-def source_inputs(read: Collection[str], files: Mapping[str, str]) -> dict[str, str]:
-    """The content of those files, and the names of their neighbours: a build may take whatever it finds."""
+def source_inputs(read: Collection[str], listed: Collection[str], files: Mapping[str, str]) -> dict[str, str]:
+    """The content of the files that were read, and the names of their neighbours and in the listed folders.
+
+    A build may take whatever it finds.
+    """
     folders = {posixpath.dirname(path) for path in read}
     below = tuple(f"{folder}/" for folder in folders if folder)
     neighbours = [path for path in files if posixpath.dirname(path) in folders or path.startswith(below)]
-    return dict.fromkeys(neighbours, "") | {path: files.get(path, "") for path in read}
+    names = _names_in(set(listed), files) if listed else ()
+    return dict.fromkeys([*neighbours, *names], "") | {path: files.get(path, "") for path in read}
+
+
+def _names_in(folders: Collection[str], files: Collection[str]) -> list[str]:
+    names, level = [], set(files)
+    while level:
+        names += [path for path in level if path.rpartition("/")[0] in folders]
+        level = {path.rpartition("/")[0] for path in level} - {""}
+    return names
