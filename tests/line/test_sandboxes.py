@@ -10,7 +10,7 @@ from tests.support.sandboxes import echo_server
 
 
 def download(url):
-    return f"python3 -c \"import urllib.request as r; r.urlretrieve('{url}', 'deps/wheel')\""
+    return f"python3 -Ic \"import urllib.request as r; r.urlretrieve('{url}', 'deps/wheel')\""
 
 
 def downloading(url):
