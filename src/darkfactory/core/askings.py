@@ -95,12 +95,11 @@ def baseline(run: Snapshot) -> Record:
 
 def spec(run: Snapshot) -> Record:
     draft = run.spec_draft
-    changes = draft.spec.changes_since(run.last_shown or draft.spec)
     text = paragraphs(
         f"Version {len(run.approved) + 1} ({draft.digest[:12]}), for {inline(run.source.name)} "
         f"on {inline(run.source.branch)} at {run.source.commit[:12]}.",
-        section("What changed", fenced(changes, "diff") if changes else ""),
-        section("Before you approve", bullets([*run.requested.notices, *draft.notices, *dossier.gaps(run)])),
+        dossier.what_changed(run),
+        section("Before you approve", bullets(dossier.cautions(run))),
         draft.spec.markdown,
         section("Where your document went", bullets(f"{part}: {to}" for part, to in draft.coverage.items())),
         section(

@@ -2,7 +2,7 @@
 
 from darkfactory.core import dossier
 from darkfactory.core.facts import Asked, Choice, Topic
-from darkfactory.core.markup import bullets, fenced, inline, paragraphs, section
+from darkfactory.core.markup import bullets, inline, paragraphs, section
 from darkfactory.core.snapshot import Snapshot
 
 _DECIDING: dict[Topic, str] = {
@@ -54,7 +54,7 @@ def meaning(choice: Choice) -> str:
 def risks(run: Snapshot, asking: Asked) -> list[str]:
     if asking.topic == "spec":
         draft = run.spec_draft
-        found = [*run.requested.notices, *draft.notices, *dossier.gaps(run)]
+        found = dossier.cautions(run)
         if draft.config_origin in ("agent", "convention"):
             found.append("The repository has no darkfactory.toml, so the commands that check it are a guess.")
         return found + [f"Approving also starts a run in {link.repository}." for link in draft.linked]
@@ -63,11 +63,6 @@ def risks(run: Snapshot, asking: Asked) -> list[str]:
         found = dossier.doubts(run)
         found += [f"{heading}: {line}" for heading in _WORRYING for line in remarks.get(heading, ())]
         found += [f"{key} passed, but also failed once." for key in run.acceptance.flaky]
-        found += [
-            f"{key} does not check: {script.unchecked}"
-            for key, script in run.scripts.items()
-            if script.unchecked
-        ]
         minor = len(remarks.get("Minor findings", ()))
         return found + [f"Minor review findings left open: {minor}."] * bool(minor)
     found = [_INHERENT_RISKS[asking.topic]] if asking.topic in _INHERENT_RISKS else []
@@ -80,9 +75,8 @@ def gist(run: Snapshot, asking: Asked) -> str:
     """Markdown that stands in front of a long asking. Empty for one that must be read whole."""
     if asking.topic == "spec":
         spec = run.spec
-        changes = spec.changes_since(run.last_shown or spec)
         return paragraphs(
-            section("What changed", fenced(changes, "diff") if changes else ""),
+            dossier.what_changed(run),
             section("Goal", inline(spec.sections.get("Goal", ""))),
             section("It is done when", bullets(f"{item.id}: {item.text}" for item in spec.criteria)),
         )

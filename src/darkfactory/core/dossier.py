@@ -31,6 +31,17 @@ def gaps(run: Snapshot) -> list[str]:
     return found + [_waived(waiver) for waiver in run.waived_checks.values()]
 
 
+def cautions(run: Snapshot) -> list[str]:
+    """What to know before approving the spec."""
+    return [*run.requested.notices, *run.spec_draft.notices, *gaps(run)]
+
+
+def what_changed(run: Snapshot) -> str:
+    """In the spec, since a person last saw it."""
+    changes = run.spec.changes_since(run.last_shown or run.spec)
+    return section("What changed", fenced(changes, "diff") if changes else "")
+
+
 def doubts(run: Snapshot) -> list[str]:
     """All that was not verified."""
     waivers = [
@@ -83,7 +94,7 @@ def evidence(run: Snapshot) -> str:
 
 
 def _claims(run: Snapshot) -> list[Claim]:
-    return [claim for _, last in run.integrated[-1:] if last.gate for claim in last.gate.claims]
+    return list(run.last_gate.claims if run.last_gate else ())
 
 
 def questions(asking: Asked) -> str:
@@ -124,7 +135,7 @@ def asked_again(run: Snapshot) -> str:
 def _still_failing(run: Snapshot) -> list[str]:
     """Tests that passed in the baseline, and were excused later because they failed without the change."""
     at_base = {name for check in run.base_checks.faults for name in check.failed_tests}
-    checks = [check for _, last in run.integrated[-1:] if last.gate for check in last.gate.checks]
+    checks = run.last_gate.checks if run.last_gate else ()
     return [
         f"These tests fail, as they did before the last task: {listed(check.failed_tests)}"
         for check in checks
