@@ -9,6 +9,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import filters
 from prefect.client.schemas.actions import ArtifactUpdate
 from prefect.client.schemas.objects import FlowRun, State, StateType
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.states import Cancelled, Completed, Crashed, Scheduled
 
 from darkfactory.core.markup import clip, printable
@@ -30,12 +31,16 @@ def name_for(run: Snapshot) -> str:
     return printable(f"{run.id} {run.heading}{wanted}")
 
 
+def deployment(client: SyncPrefectClient, name: str) -> DeploymentResponse:
+    return client.read_deployment_by_name(f"{name}/{name}")
+
+
 def create(client: SyncPrefectClient, run: Snapshot, state: State[Any], key: str) -> FlowRun:
     asked = run.requested
     # Only for people to read: the flow takes the request from the ledger.
     shown = {"request": clip(asked.request, SHOWN_CHARACTERS), "urgency": asked.urgency}
     return client.create_flow_run_from_deployment(
-        client.read_deployment_by_name("deliver/deliver").id,
+        deployment(client, "deliver").id,
         parameters=shown | {"repo": run.source.repo.removeprefix(GITLAB), "base": run.source.branch},
         labels={RUN_LABEL: run.id},
         name=name_for(run),

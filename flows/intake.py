@@ -8,6 +8,7 @@ from darkfactory.actions.labelled import pick_up_issues
 from darkfactory.actions.settings import Operator
 from darkfactory.actions.team import check_worker
 from darkfactory.blocks.settings import load_operator
+from darkfactory.flows import flow_runs
 from darkfactory.flows.bulletin import tell
 
 
@@ -25,7 +26,7 @@ def schedule_intake(operator: Operator) -> None:
     """Only while there is something to watch, so that empty flow runs do not fill the UI."""
     wanted = bool(operator.policy.gitlab.watch and operator.gitlab.token)
     with get_client(sync_client=True) as client:
-        deployment = client.read_deployment_by_name("intake/intake")
+        deployment = flow_runs.deployment(client, "intake")
         for schedule in deployment.schedules:
             if schedule.active != wanted and not deployment.paused:
                 client.update_deployment_schedule(deployment.id, schedule.id, active=wanted)

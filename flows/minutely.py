@@ -74,6 +74,6 @@ def _chores(
 ) -> list[FlowRun]:
     wanted = flow_runs.in_states(states)
     wanted.expected_start_time = filters.FlowRunFilterExpectedStartTime(before_=due_before)
-    ours = [client.read_deployment_by_name(f"{name}/{name}").id for name in names]
+    ours = [flow_runs.deployment(client, name).id for name in names]
     wanted.deployment_id = filters.FlowRunFilterDeploymentId(any_=ours)
     return client.read_flow_runs(flow_run_filter=wanted)

@@ -18,7 +18,7 @@ INTAKE_SECONDS = 7200
 def close_zombies(home: Home) -> Iterator[str]:
     with get_client(sync_client=True) as client:
         wanted = flow_runs.in_states(flow_runs.UNFINISHED)
-        deliver = client.read_deployment_by_name("deliver/deliver").id
+        deliver = flow_runs.deployment(client, "deliver").id
         wanted.deployment_id = filters.FlowRunFilterDeploymentId(any_=[deliver])
         unfinished: list[FlowRun] = []
         while page := client.read_flow_runs(flow_run_filter=wanted, offset=len(unfinished)):

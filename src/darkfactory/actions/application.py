@@ -12,7 +12,7 @@ from darkfactory.actions.workspace import Broken, Workspace, check_from, ending_
 from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.sandbox import LOOPBACK, Process, Sandbox
 from darkfactory.adapters.sandbox.commands import KILLED
-from darkfactory.core.config import Uat, port_variable, variable_name
+from darkfactory.core.config import Uat, password_variable, port_variable, variable_name
 
 _MAIN = ""
 """Among the processes, the name of `uat.start`."""
@@ -33,7 +33,7 @@ class Application:
 
 
 def password_variables(passwords: Mapping[str, str]) -> dict[str, str]:
-    return {f"UAT_PASSWORD_{variable_name(actor)}": word for actor, word in passwords.items()}
+    return {password_variable(actor): word for actor, word in passwords.items()}
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from darkfactory.actions.context import Context
 from darkfactory.actions.promotion import promote, pushed_over
 from darkfactory.actions.resetting import reset
 from darkfactory.actions.workspace import SHOWN_OUTPUT, Broken
+from darkfactory.adapters.backoff import Backoff
 from darkfactory.adapters.environments.ecs import EcsService
 from darkfactory.adapters.environments.health import probe
 from darkfactory.adapters.environments.rollout import Rollout
@@ -125,20 +126,19 @@ class Deployed:
         return problem and self._shown(f"{problem}\n{self._log()}".strip())
 
     def _await(self, promotion: PromotionRow) -> Rollout:
-        context, started = self._context, time.monotonic()
-        poll, shown = context.gitlab.access.poll_seconds, ""
-        pause = poll / 6
+        context, shown = self._context, ""
+        poll = context.gitlab.access.poll_seconds
+        backoff = Backoff(context.stop.sleep, poll / 6, poll)
         while (rollout := self._look(promotion)).state == "waiting":
             if (tip := context.gitlab.head(self._branch)) != promotion.sha:
                 raise pushed_over(self._branch, tip)
-            if (waited := time.monotonic() - started) > self._settings.deploy_seconds:
+            if (waited := backoff.waited) > self._settings.deploy_seconds:
                 late = f"{promotion.sha[:12]} is not live after {waited / 60:.0f} minutes: {rollout.detail}."
                 fix = f"Check how {self._branch} is deployed, and the environment's settings."
                 raise Failure("configuration", f"{late} {fix}")
             if rollout.detail != shown:
                 context.show(f"Waiting for {promotion.sha[:12]}: {self._shown(shown := rollout.detail)}")
-            context.stop.sleep(pause)
-            pause = min(2 * pause, poll)
+            backoff.pause()
         return rollout
 
     def _look(self, promotion: PromotionRow) -> Rollout:

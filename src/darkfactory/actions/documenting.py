@@ -60,7 +60,7 @@ def documenter_brief(desk: Desk, diff: str) -> str:
     # A guide that has not changed is in the brief already.
     shown = set(guides.guides_among(files)).difference(changed)
     pages = [path for path in guides.documentation(run.config, files) if path not in shown]
-    gate = run.integrated[-1][1].gate if run.integrated else None
+    gate = run.last_gate
     return brief(
         spec=run.spec.markdown_without(OPEN_ITEMS, BASELINE, "UAT"),
         **surroundings(CommitTree(context.clone, run.source.commit), desk.tree, changed),

@@ -14,6 +14,7 @@ from darkfactory.actions.installing import fresh
 from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Broken, Project, Workspace
 from darkfactory.adapters.browser import open_browser
+from darkfactory.adapters.browser.outline import BLANK
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import Git
 from darkfactory.adapters.git.repository import Repository
@@ -25,8 +26,6 @@ from darkfactory.core.config import Config
 from darkfactory.core.errors import InputError
 from darkfactory.core.remedies import Phase, remedy
 from darkfactory.core.script import Step
-
-_BLANK = "(The page is blank.)"
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def _load(project: Project, application: Application, health: str) -> Check:
             played = session.play([Step(do="goto", path=health)])
             blank = False
         else:
-            blank = _BLANK in played.page
+            blank = BLANK in played.page
     if played.passed and not blank:
         return Check(command=health, verdict="passed", output="\n".join(played.errors))
     seen = [played.message if not played.passed else "", played.page, application.log()[-3000:]]

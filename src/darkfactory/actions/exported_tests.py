@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from darkfactory.core.config import variable_name
+from darkfactory.core.config import password_variable
 from darkfactory.core.contract import Contract
 from darkfactory.core.errors import InputError
 from darkfactory.core.results import Scenario
@@ -54,7 +54,7 @@ def export_tests(run: Snapshot, folder: Path) -> Exported:
         module=write_tests(folder, run.title, tests),
         scenarios=tuple(passing),
         left_out=tuple(key for key in run.scenarios if key not in passing),
-        variables=tuple(f"UAT_PASSWORD_{variable_name(account)}" for account in accounts),
+        variables=tuple(map(password_variable, accounts)),
         needs_url=any(step.do in ("goto", "request") for _, script in tests for step in script.steps),
     )
 

@@ -1,10 +1,10 @@
 """Waiting for the project's own CI. Waiting costs no model call, and running out of time is never a pass."""
 
-import time
 from contextlib import suppress
 
 from darkfactory.actions.context import Context
 from darkfactory.actions.integration import take_in
+from darkfactory.adapters.backoff import Backoff
 from darkfactory.adapters.forge.outcomes import Moved
 from darkfactory.adapters.gitlab.client import unless_deleted
 from darkfactory.adapters.gitlab.pace import stoppable
@@ -39,8 +39,8 @@ def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | S
     request = unless_deleted(lambda: requests.at_head(known.iid, action.head, has_moved)) if known else None
     if request and request.sha != action.head:
         request = None  # it was merged or closed at another head, and lists no pipeline for this one
-    poll, started = forge.access.poll_seconds, time.monotonic()
-    pause, expected = poll / 6, False
+    poll, expected = forge.access.poll_seconds, False
+    backoff = Backoff(context.stop.sleep, poll / 6, poll)
     while True:
         # A push cancels the pipeline of the commit before it, and voids every verdict on that commit.
         if (pushed := forge.head(branch)) and pushed != action.head:
@@ -50,7 +50,7 @@ def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | S
                 forge.publish(branch, action.head, None)
         if (seen := forge.pipelines.look(branch, action.head, request)).state in ("passed", "failed"):
             break
-        waited = time.monotonic() - started
+        waited = backoff.waited
         if (
             seen.state == "absent"
             and waited > GRACE_POLLS * poll
@@ -69,8 +69,7 @@ def _await(context: Context, action: AwaitPipeline) -> PipelineRan | Adopted | S
             raise Failure(
                 "configuration", f"{what} after {waited / 60:.0f} minutes. Check the project's runners."
             )
-        context.stop.sleep(pause)
-        pause = min(2 * pause, poll)
+        backoff.pause()
     return PipelineRan(
         task=action.task, head=action.head, id=seen.id, url=seen.url, faults=_faults(context, seen)
     )

@@ -3,8 +3,9 @@
 import hashlib
 import re
 import tempfile
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from darkfactory.adapters.objects import Objects, open_objects, rewound
 from darkfactory.core.errors import Failure
@@ -41,7 +42,4 @@ class Evidence:
 
 
 def _digest(content: bytes | IO[bytes]) -> str:
-    source, digest = rewound(content), hashlib.sha256()
-    while chunk := source.read(2**20):
-        digest.update(chunk)
-    return digest.hexdigest()
+    return hashlib.file_digest(cast(BufferedIOBase, rewound(content)), "sha256").hexdigest()

@@ -46,6 +46,26 @@ def map_texts(value: Any, mask: Callable[[str], str]) -> Any:
     return mask(value) if isinstance(value, str) else value
 
 
+def covered(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """With one mask in place of each span, or of several that overlap."""
+    return _covered_until(text, spans, len(text), hidden=0)[0]
+
+
+def _covered_until(text: str, spans: Iterable[tuple[int, int]], cut: int, hidden: int) -> tuple[str, int]:
+    """Mask `text[:cut]`, whose first `hidden` characters lie under an earlier mask.
+
+    Also returns how many characters after the cut lie under the last mask.
+    """
+    pieces = []
+    for start, end in sorted(spans):
+        if start >= cut:
+            break
+        if start >= hidden:
+            pieces += [text[hidden:start], MASK]
+        hidden = max(hidden, end)
+    return "".join([*pieces, text[hidden:cut]]), max(hidden - cut, 0)
+
+
 class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = {secret for secret in map(str.strip, secrets) if len(secret) >= SHORTEST_SECRET}
@@ -57,7 +77,7 @@ class Masker:
         return cls([*(os.environ.get(name, "") for name in names), *ledger_passwords(), *more])
 
     def mask(self, text: str) -> str:
-        return self._mask_until(text, len(text), hidden=0)[0]
+        return covered(text, self._spans(text))
 
     def masked(self, value: Value) -> Value:
         """With every text in it masked, however deep."""
@@ -68,20 +88,6 @@ class Masker:
 
     def stream(self, emit: Callable[[str], None]) -> "MaskedStream":
         return MaskedStream(self, emit)
-
-    def _mask_until(self, text: str, cut: int, *, hidden: int) -> tuple[str, int]:
-        """Mask `text[:cut]`, whose first `hidden` characters lie under an earlier mask.
-
-        Also returns how many characters after the cut lie under the last mask.
-        """
-        pieces = []
-        for start, end in sorted(self._spans(text)):
-            if start >= cut:
-                break
-            if start >= hidden:
-                pieces += [text[hidden:start], MASK]
-            hidden = max(hidden, end)
-        return "".join([*pieces, text[hidden:cut]]), max(hidden - cut, 0)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         for shape in _TOKEN_SHAPES:
@@ -119,7 +125,7 @@ class MaskedStream:
         self._release(len(self._held))
 
     def _release(self, cut: int) -> None:
-        masked, self._hidden = self._masker._mask_until(self._held, cut, hidden=self._hidden)
+        masked, self._hidden = _covered_until(self._held, self._masker._spans(self._held), cut, self._hidden)
         self._held = self._held[cut:]
         if masked:
             self._emit(masked)

@@ -42,6 +42,10 @@ def port_variable(name: str) -> str:
     return f"{variable_name(name)}_PORT"
 
 
+def password_variable(actor: str) -> str:
+    return f"UAT_PASSWORD_{variable_name(actor)}"
+
+
 def _passable(text: str) -> str:
     if "\0" in text:
         raise ValueError("holds a NUL character, which no process can be given")

@@ -1,4 +1,4 @@
-"""What a person does with an element, where that takes more than one call of Playwright.
+"""What a person does with a page or sees of it, where Playwright has no one call for that.
 
 Exported tests get a copy of this file, so it imports nothing but Playwright.
 """
@@ -9,7 +9,7 @@ import re
 import time
 from urllib.parse import unquote_to_bytes
 
-from playwright.sync_api import FilePayload, Locator
+from playwright.sync_api import Error, FilePayload, Locator, Page, Request
 
 _MOST_TABS = 300
 _ANSWER_SECONDS = 2
@@ -82,3 +82,16 @@ def upload(element: Locator, filename: str, content: str) -> None:
     with element.page.expect_file_chooser() as chooser:
         element.click()
     chooser.value.set_files(file)
+
+
+def clear_storage(page: Page) -> None:
+    page.evaluate("() => { try { localStorage.clear(); sessionStorage.clear() } catch {} }")
+
+
+def loads_a_page(request: Request) -> bool:
+    if not request.is_navigation_request():
+        return False
+    try:
+        return request.frame.parent_frame is None
+    except Error:  # a new tab has no frame yet
+        return True

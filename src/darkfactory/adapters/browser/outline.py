@@ -2,6 +2,7 @@
 
 import re
 
+BLANK = "(The page is blank.)"
 _ORNAMENT = re.compile(r" *- (separator|img)")
 _ROW_GROUP = re.compile(r" *- rowgroup:")
 _NAMED_BY_ITS_CELLS = re.compile(r"""^( *- )(?:row ".*"|'row ".*"'):$""")

@@ -21,7 +21,6 @@ _SHORTEST_ACTION_SECONDS = 2
 _DOWNLOAD_BYTES = 5_000_000
 # How long the network must be silent: after an action, and before anything is called absent.
 _SETTLED, _FULLY_SETTLED = 0.1, 0.5
-_CLEAR_STORAGE = "() => { try { localStorage.clear(); sessionStorage.clear() } catch {} }"
 
 
 class Player:
@@ -122,7 +121,7 @@ class Player:
             visit.cookies = []
             if visit.context:
                 visit.context.clear_cookies()
-                visit.page.evaluate(_CLEAR_STORAGE)
+                gestures.clear_storage(visit.page)
             return
         require(visit.document or step.do in ("goto", "back"), NO_PAGE)
         if step.do == "goto":

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from playwright.sync_api import Error, Frame, Locator
 
-from darkfactory.adapters.browser.outline import condensed
+from darkfactory.adapters.browser.outline import BLANK, condensed
 from darkfactory.adapters.browser.secrecy import Secrecy
 from darkfactory.adapters.browser.visit import Visit
 
@@ -41,7 +41,7 @@ def in_words(visit: Visit) -> str:
         try:
             if not visit.address.startswith("chrome-error:"):
                 url = visit.address
-                content = condensed(visit.page.locator("body").aria_snapshot()) or "(The page is blank.)"
+                content = condensed(visit.page.locator("body").aria_snapshot()) or BLANK
         except Error:
             content = "(The page did not respond.)"
     lines = [f"URL: {secrecy.line(url, 300)}", f"Status: {answer.status if answer else 'none'}"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from html.entities import html5
 
-from darkfactory.adapters.masking import MASK
+from darkfactory.adapters.masking import covered
 
 _TELLING = 8
 """A piece of a password this long is hidden too: a field or a log may have cut the rest off."""
@@ -26,12 +26,7 @@ class Secrecy:
         return any(shape.search(text) for shape in self._shapes)
 
     def mask(self, text: str) -> str:
-        pieces, hidden = [], 0
-        for start, end in sorted(found.span() for shape in self._shapes for found in shape.finditer(text)):
-            if start >= hidden:
-                pieces += [text[hidden:start], MASK]
-            hidden = max(hidden, end)
-        return "".join([*pieces, text[hidden:]])
+        return covered(text, (found.span() for shape in self._shapes for found in shape.finditer(text)))
 
     def line(self, text: str, limit: int) -> str:
         """Masked before it is shortened, which could leave half of a password."""

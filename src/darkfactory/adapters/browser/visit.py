@@ -18,6 +18,7 @@ from playwright.sync_api import (
     Response,
 )
 
+from darkfactory.adapters.browser.gestures import loads_a_page
 from darkfactory.adapters.browser.mismatch import Fault, Mismatch, Unplayable
 from darkfactory.adapters.browser.reach import Reach
 from darkfactory.adapters.browser.secrecy import Secrecy
@@ -143,7 +144,7 @@ class Visit:
         self.download = download, answer
 
     def _requested(self, request: Request) -> None:
-        if _loads_a_page(request):
+        if loads_a_page(request):
             # The browser does not always report the end of what the last page was fetching.
             self._pending.clear()
             if not request.redirected_from:
@@ -152,7 +153,7 @@ class Visit:
             self._pending[request] = self._last_activity = time.monotonic()
 
     def _answered(self, response: Response) -> None:
-        if _loads_a_page(response.request):
+        if loads_a_page(response.request):
             self.document, self.load_error = Answer(response.url, response.status, response.headers), None
         if response.status >= 400 and not response.url.endswith("/favicon.ico"):
             self.note(
@@ -172,7 +173,7 @@ class Visit:
         if self.reach.allows(request.url):
             problem = Fault(f"{address} did not load ({request.failure}).")
         self.note(str(problem), error=isinstance(problem, Fault))
-        if _loads_a_page(request):
+        if loads_a_page(request):
             self.document, self.load_error = None, problem
 
     def _asked(self, dialog: Dialog) -> None:
@@ -187,12 +188,3 @@ class Visit:
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             socket = re.match(r"WebSocket connection to '(.*?)' failed", message.text)
             self.note(message.text, error=not socket or self.reach.allows(socket[1]))
-
-
-def _loads_a_page(request: Request) -> bool:
-    if not request.is_navigation_request():
-        return False
-    try:
-        return request.frame.parent_frame is None
-    except Error:  # a new tab has no frame yet
-        return True

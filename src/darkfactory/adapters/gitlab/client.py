@@ -1,7 +1,6 @@
 """python-gitlab, held to one origin and one request budget, with its errors as the factory's own."""
 
 import re
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import requests
 from pydantic import SecretStr
 
 from darkfactory.adapters.addresses import origin_of
+from darkfactory.adapters.backoff import Backoff
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace, pause
 from darkfactory.core.errors import Cause, Failure
@@ -126,10 +126,9 @@ def unless_deleted(read: Callable[[], Found]) -> Found | None:
 
 def caught_up(look: Callable[[], Found | None], poll_seconds: float, what: str) -> Found:
     """GitLab does much of its work after it has answered."""
-    deadline, seconds = time.monotonic() + LAG_POLLS * poll_seconds, poll_seconds / 30
+    backoff = Backoff(pause, poll_seconds / 30, poll_seconds)
     while (found := look()) is None:
-        if time.monotonic() > deadline:
+        if backoff.waited > LAG_POLLS * poll_seconds:
             raise Lagging(what)
-        pause(seconds)
-        seconds = min(2 * seconds, poll_seconds)
+        backoff.pause()
     return found

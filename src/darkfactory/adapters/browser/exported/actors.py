@@ -14,7 +14,7 @@ from playwright.sync_api import (
     Response,
 )
 
-from darkfactory.adapters.browser import targets
+from darkfactory.adapters.browser import gestures, targets
 from darkfactory.adapters.browser.exported.clients import Answer, Client, Result, Wanted
 
 PATIENCE_SECONDS = 5
@@ -82,7 +82,7 @@ class Actor(Client):
         self.page.wait_for_timeout(1000 * seconds)
 
     def clear_cookies(self) -> None:
-        self.acting().evaluate("() => { try { localStorage.clear(); sessionStorage.clear() } catch {} }")
+        gestures.clear_storage(self.acting())
         self.context.clear_cookies()
 
     def expect_value(self, wanted: Wanted, **target: str) -> None:
@@ -160,11 +160,7 @@ class Actor(Client):
             self._pending.add(request)
 
     def _answered(self, response: Response) -> None:
-        try:
-            is_a_page = response.request.is_navigation_request() and response.frame.parent_frame is None
-        except Error:  # a new tab has no frame yet
-            is_a_page = True
-        if is_a_page:
+        if gestures.loads_a_page(response.request):
             self._document = Answer(
                 response.url, response.status, response.headers, failed=response.status >= 400
             )
