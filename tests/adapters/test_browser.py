@@ -10,22 +10,7 @@ import pytest
 from darkfactory.adapters.browser import find_chromium, open_browser
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure, Interrupted
-from tests.adapters.browser_rig import (
-    app,
-    browser,
-    click,
-    evidence,
-    fails,
-    goto,
-    hasty,
-    other,
-    passes,
-    see,
-    session,
-    step,
-)
-
-__all__ = ["app", "browser", "evidence", "hasty", "other", "session"]
+from tests.adapters.browser_rig import click, fails, goto, passes, see, step
 
 
 def test_a_form_is_filled_in_and_sent(session, evidence):

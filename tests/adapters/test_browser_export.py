@@ -12,10 +12,8 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.results import Scenario
 from darkfactory.core.script import Script, Verb
 from darkfactory.core.script_export import module_source
-from tests.adapters.browser_rig import app, click, goto, other, see, step
+from tests.adapters.browser_rig import click, goto, see, step
 from tests.support.exported import run_exported
-
-__all__ = ["app", "other"]
 
 PASSING = {
     "form": [

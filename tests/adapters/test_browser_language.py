@@ -11,22 +11,7 @@ import pytest
 from darkfactory.adapters.browser import open_browser
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure
-from tests.adapters.browser_rig import (
-    app,
-    browser,
-    click,
-    evidence,
-    fails,
-    goto,
-    hasty,
-    other,
-    passes,
-    see,
-    session,
-    step,
-)
-
-__all__ = ["app", "browser", "evidence", "hasty", "other", "session"]
+from tests.adapters.browser_rig import click, fails, goto, passes, see, step
 
 PASSWORD = """Zq9x "é&<'/+\\ $(id)Wk4j"""
 

@@ -1,14 +1,11 @@
 """Finding, reading and publishing to a source."""
 
-import threading
-from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
 
 from darkfactory.adapters.forge.local import LocalForge, locate
 from darkfactory.adapters.forge.outcomes import Base, Moved
 from darkfactory.core.errors import Failure, InputError
+from tests.support.loopback import serving
 from tests.support.repos import commit, contents, git, make_bare, make_repo, propose, script
 
 
@@ -33,15 +30,9 @@ def source(request, tmp_path, repo, forge_of):
 def server(monkeypatch):
     """A loopback server that answers with the status that starts the path."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_error(int(self.path.split("/")[1]))
-
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=partial(http.serve_forever, 0.01)).start()
+    with serving(lambda request: (int(request.path.split("/")[1]), {}, "")) as http:
         yield f"127.0.0.1:{http.server_port}"
-        http.shutdown()
 
 
 def commit_on(folder, parent):

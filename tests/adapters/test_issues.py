@@ -8,7 +8,7 @@ from darkfactory.adapters import issues
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.issues import is_issue_url
 from darkfactory.core.errors import InputError
-from tests.adapters.loopback import serving
+from tests.support.loopback import serving
 
 TOKEN = "dummy-token"
 ISSUE = "/team/web/shop/-/issues/7"

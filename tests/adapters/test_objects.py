@@ -7,8 +7,8 @@ import pytest
 from darkfactory.actions.home import Home
 from darkfactory.adapters.objects import open_objects
 from darkfactory.core.errors import Failure, InputError
-from tests.adapters.loopback import serving
 from tests.support import aws
+from tests.support.loopback import serving
 
 
 @pytest.fixture(params=["folder", "s3"])

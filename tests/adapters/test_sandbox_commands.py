@@ -14,7 +14,8 @@ import pytest
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure, Interrupted
-from tests.support.sandboxes import KINDS, WALLS, WITHOUT_PROC, eventually, linux_only, output_of, sandbox_in
+from tests.support.sandboxes import KINDS, WALLS, WITHOUT_PROC, linux_only, output_of, sandbox_in
+from tests.support.waiting import eventually
 
 # Leaves its session and its parent, and holds a lock for exactly as long as it lives.
 _HOLD = 'POSIX::setsid(); open my $held, ">held"; flock $held, 2; open my $up, ">up"; sleep 600'
@@ -120,7 +121,7 @@ def test_a_service_that_detaches_outlives_commands_until_stopped(sandbox, folder
 
 def test_a_service_that_fails_shows_how(sandbox):
     service = sandbox.start("seq 100000; echo no database >&2; exit 4")
-    eventually(lambda: service.exit_code is not None)
+    eventually(lambda: service.exit_code is not None, seconds=20)
     assert service.exit_code == 4
     assert service.output().endswith("100000\nno database\n")
     assert len(service.output()) < 16_384
@@ -158,7 +159,7 @@ def test_killing_the_factory_ends_everything(tmp_path, kind):
             await_detached(tmp_path)
         finally:
             factory.kill()
-    eventually(lambda: not detached_is_alive(tmp_path))
+    eventually(lambda: not detached_is_alive(tmp_path), seconds=20)
 
 
 def test_a_sandbox_outlives_the_thread_that_opened_it(tmp_path, kind):
@@ -183,7 +184,7 @@ def test_memory_is_limited_across_a_commands_processes(sandbox):
     hold = "{ head -c 40000000 /dev/zero; sleep 600; } | tail -c 40000000"
     assert sandbox.run(f"{hold} & {hold}", timeout=30).ending == "memory"
     service = sandbox.start(f"{hold} & {hold}")
-    eventually(lambda: service.exit_code is not None)
+    eventually(lambda: service.exit_code is not None, seconds=20)
     assert "limit on memory" in service.output()
 
 

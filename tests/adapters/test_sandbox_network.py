@@ -12,13 +12,15 @@ import pytest
 
 from darkfactory.adapters.sandbox import Proxy
 from darkfactory.adapters.sandbox.proxy import is_elsewhere
+from tests.support.loopback import serving
 from tests.support.repos import write
-from tests.support.sandboxes import KINDS, WALLS, echo_server, eventually, linux_only, output_of, sandbox_in
+from tests.support.sandboxes import KINDS, WALLS, linux_only, output_of, sandbox_in
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def server():
-    with echo_server() as running:
+    with serving(lambda request: (200, {}, request.body or "hello")) as running:
         yield running
 
 
@@ -107,7 +109,8 @@ def test_an_allowed_host_is_reached_by_tunnel_and_by_plain_http(server):
         assert fetch(port, f"http://{origin}/b?c=d", body, headers) == (200, body)
         assert fetch(port, f"http://127.0.0.1:{server.server_port}/")[0] == 403
     assert (proxy.used, proxy.refused) == ({"localhost"}, {"127.0.0.1"})
-    _, (path, sent) = server.requests
+    _, asked = server.requests
+    path, sent = asked.path, asked.headers
     assert (path, sent.get_all("Host"), sent["Accept"]) == ("/b?c=d", [origin], "text/html")
     assert "Proxy-Connection" not in sent
 

@@ -20,7 +20,8 @@ from darkfactory.adapters.sandbox.runtime import PACKAGE, rules
 from darkfactory.adapters.sandbox.toolchains import Toolchains
 from darkfactory.core.errors import Failure
 from tests.support.repos import git, make_repo, write
-from tests.support.sandboxes import KINDS, WALLS, as_on_macos, eventually, linux_only, output_of, sandbox_in
+from tests.support.sandboxes import KINDS, WALLS, as_on_macos, linux_only, output_of, sandbox_in
+from tests.support.waiting import eventually
 
 
 def install(path, script):

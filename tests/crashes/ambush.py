@@ -17,6 +17,7 @@ from darkfactory.core.facts import Started
 from tests.crashes import script
 from tests.support.gitlab.faults import Faults, Interception
 from tests.support.ledgers import calls_in
+from tests.support.loopback import in_background
 from tests.support.model_server import Dropped
 from tests.support.repos import write
 
@@ -149,15 +150,11 @@ def ambushed(trial, only=()):
         def handle(self):
             ambush.meet_git(self.rfile, self.wfile)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server, in_background(server):
         write(folder, {"bin/git": _GIT.format(git=shutil.which("git"), port=server.server_address[1])})
         (folder / "bin/git").chmod(0o755)
         trial.variables |= {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
         trial.world.server.answer = ambush.answer
         if trial.gitlab:
             trial.gitlab.faults = _AmbushedFaults(ambush)
-        try:
-            yield bool if only else ambush.watch
-        finally:
-            server.shutdown()
+        yield bool if only else ambush.watch

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.adapters.loopback import serving
 from tests.environments.site import Site
 from tests.hosted.conftest import cast, gitlab, world  # noqa: F401
 from tests.support import aws
 from tests.support.hosted import CI
+from tests.support.loopback import serving
 from tests.support.world import CHECKED
 
 

@@ -8,10 +8,10 @@ from darkfactory.actions.workspace import Broken
 from darkfactory.adapters.environments.ecs import EcsService
 from darkfactory.adapters.environments.settings import AwsSettings
 from darkfactory.core.errors import Failure
-from tests.adapters.loopback import serving
 from tests.environments.site import PASSWORD
 from tests.environments.visitor import Visitor
 from tests.support import aws
+from tests.support.loopback import serving
 
 NEW, OLD = "a" * 40, "b" * 40
 ROLLING_BACK = "(service web) rolling back to deployment ecs-svc/1."

@@ -1,10 +1,10 @@
 """From request to merge through each kind of environment, in a real browser."""
 
 from darkfactory.core.facts import AppDown
-from tests.adapters.loopback import serving
 from tests.environments.site import PASSWORD
 from tests.environments.visitor import environments
 from tests.support.cast import call, script, submit, text_in
+from tests.support.loopback import serving
 from tests.support.meddling import shell, told
 from tests.support.world import CHECKED, SERVED
 

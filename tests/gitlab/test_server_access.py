@@ -10,12 +10,6 @@ from tests.support.gitlab.shop import open_shop
 from tests.support.repos import commit, git
 
 
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as shop:
-        yield shop
-
-
 def test_clients_work_under_a_url_root_with_a_private_authority(tmp_path, monkeypatch):
     monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
     with open_shop(tmp_path, root="/gitlab", tls=True) as shop:

@@ -1,15 +1,6 @@
 """The test server: pipelines, statuses and deployments."""
 
-import pytest
-
 from tests.support.gitlab import Job
-from tests.support.gitlab.shop import open_shop
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as shop:
-        yield shop
 
 
 def head_pipeline(shop):

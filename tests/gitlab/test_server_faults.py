@@ -4,14 +4,7 @@ import pytest
 import requests
 
 from tests.support.gitlab import Lag
-from tests.support.gitlab.shop import open_shop
 from tests.support.repos import commit, git
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as shop:
-        yield shop
 
 
 def test_a_new_branch_does_not_exist_for_a_while(shop):

@@ -7,15 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.support.gitlab.shop import open_shop
-
 pytestmark = pytest.mark.skipif(shutil.which("glab") is None, reason="glab is not on PATH")
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as shop:
-        yield shop
 
 
 def test_glab_lists_views_and_merges(shop, tmp_path):

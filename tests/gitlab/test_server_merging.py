@@ -3,13 +3,6 @@
 import pytest
 
 from tests.support.gitlab import Refused
-from tests.support.gitlab.shop import open_shop
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as shop:
-        yield shop
 
 
 def test_creation_replies_before_the_diff_exists_and_refuses_as_gitlab_does(shop):

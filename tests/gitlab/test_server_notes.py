@@ -4,13 +4,6 @@ import pytest
 
 from tests.support.gitlab import text
 from tests.support.gitlab.clock import stamp
-from tests.support.gitlab.shop import open_shop
-
-
-@pytest.fixture
-def shop(tmp_path):
-    with open_shop(tmp_path) as shop:
-        yield shop
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pytest
 from darkfactory.actions.home import Home
 from darkfactory.core.facts import Asked, Decided, Directed
 from darkfactory.ledger.leases import acquire
-from tests.adapters.loopback import serving
 from tests.support.ledgers import REQUESTED, RUN
+from tests.support.loopback import serving
 
 FLOW_RUN, OTHER = str(uuid.UUID(int=1)), str(uuid.UUID(int=2))
 ASKED = Asked(id="a-1", topic="landing", subject="abc", title="", text="", choices=("retry", "reject"))

@@ -13,7 +13,7 @@ from tests.support.driver_process import killed_afterwards
 from tests.support.ledgers import calls_in
 from tests.support.model_server import API_KEY, ModelServer
 from tests.support.repos import git
-from tests.support.sandboxes import eventually
+from tests.support.waiting import eventually
 from tests.support.world import World
 
 
@@ -31,7 +31,7 @@ def test_a_command_cut_off_by_a_kill_is_reported_as_unknown_and_not_run_again(wo
     cast.will("coder", command("echo once >> ran.txt; sleep 600"), [call("submit_work", summary="Done.")])
     tree = approved(world)
     with killed_afterwards(world):
-        eventually(lambda: (tree / "ran.txt").exists() and (tree / "ran.txt").read_text(), 120)
+        eventually(lambda: (tree / "ran.txt").exists() and (tree / "ran.txt").read_text())
 
     world.finish()
     assert [last_heard(request) for request in cast.requests["coder"][1:]] == [OUTCOME_UNKNOWN]

@@ -4,9 +4,9 @@ import json
 
 from darkfactory.adapters.sandbox import SandboxSettings
 from tests.support.cast import call, submit
+from tests.support.loopback import serving
 from tests.support.meddling import begin, faults, shell, told
 from tests.support.registry import BASIC, PASSWORD, WHEEL, registry_server
-from tests.support.sandboxes import echo_server
 
 
 def download(url):
@@ -48,7 +48,7 @@ def test_a_registrys_login_is_masked_and_a_refused_one_is_explained(world, cast)
 
 def test_on_shared_ports_a_service_that_is_someone_elses_is_never_used(world):
     world.sandbox = SandboxSettings(kind="none")
-    with echo_server() as theirs:
+    with serving(lambda request: (200, {}, "")) as theirs:
         ready = f"exec 3<>/dev/tcp/127.0.0.1/{theirs.server_port}"
         config = f'checks = ["true"]\n[services.db]\nstart = "sleep 600"\nready = "{ready}"'
         asking = begin(world, {"darkfactory.toml": config}).settle().asking

@@ -10,7 +10,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Coded, Failed, Gated, Published
 from tests.support.cast import Held, call, last_heard, plan, ready, review, script, submit, task
 from tests.support.ledgers import calls_in
-from tests.support.sandboxes import eventually
+from tests.support.waiting import eventually
 from tests.support.world import SERVED
 
 INSTRUCTION = "Call it salute, please."
@@ -79,9 +79,9 @@ def test_steering_ends_a_running_command(world, cast):
     sleep, sleeping = long_sleep()
     cast.will("coder", [call("run_command", command=sleep)])
     driver = under_way(world)
-    eventually(sleeping, 120)
+    eventually(sleeping)
     world.direct("steer", INSTRUCTION)
-    eventually(lambda: not sleeping(), SECONDS)
+    eventually(lambda: not sleeping(), seconds=SECONDS)
     assert driver.result(120).asking.topic == "merge"
     assert last_heard(cast.requests["coder"][1]).startswith("Outcome unknown")
 
@@ -107,7 +107,7 @@ def test_steering_during_the_gate_lets_it_finish_and_becomes_rework(world, cast)
     cast.will("coder", submit({"slow": ""}), [call("run_command", command="rm slow")])
     check = f"if [ -e slow ]; then {sleep} & until [ -e go ]; do sleep 0.05; done; rm go; fi\n"
     driver = under_way(world, {"check.sh": check})
-    eventually(sleeping, 120)
+    eventually(sleeping)
     world.direct("steer", INSTRUCTION)
     for tree in world.home.work(world.id).glob("*/tree"):
         if tree.parent.name != "coder":
@@ -195,10 +195,10 @@ def test_cancelling_ends_every_child_process_within_seconds(world, cast, running
         "coder", submit({"slow": ""}) if running == "a check" else [call("run_command", command=stubborn)]
     )
     driver = under_way(world, {"check.sh": f"if [ -e slow ]; then {stubborn}; fi\n"})
-    eventually(sleeping, 120)
+    eventually(sleeping)
     world.direct("cancel")
 
     assert driver.result(SECONDS).outcome == "cancelled"
-    eventually(lambda: not sleeping(), SECONDS)
+    eventually(lambda: not sleeping(), seconds=SECONDS)
     assert len(cast.requests["coder"]) == 1
     assert world.facts(Failed) == world.facts(Gated) == []

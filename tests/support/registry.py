@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import tarfile
-import threading
 import zipfile
 from base64 import b64encode
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 from darkfactory.adapters.sandbox.authority import Authority
+from tests.support.loopback import in_background
 
 PASSWORD, TOKEN = "dummy/pass@word-1234", "dummy-token-567890"
 BASIC = b64encode(f"pat:{PASSWORD}".encode()).decode()
@@ -94,8 +94,5 @@ def registry_server(certificate=None):
         server.url, server.requests = f"{scheme}://{place}", []
         server.pages = _pages(server.url)
         server.logins = f"{scheme}://pat:dummy%2Fpass%40word-1234@{place}/private {scheme}://:{TOKEN}@{place}/private/npm/"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
+        with in_background(server):
             yield server
-        finally:
-            server.shutdown()

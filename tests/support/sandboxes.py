@@ -1,10 +1,7 @@
-"""Real sandboxes over a temporary folder, and loopback servers to aim them at."""
+"""Real sandboxes over a temporary folder."""
 
 import platform
-import threading
-import time
 from contextlib import ExitStack, contextmanager, nullcontext
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -46,36 +43,3 @@ def output_of(sandbox, command, timeout=60, **options):
     outcome = sandbox.run(command, timeout=timeout, **options)
     assert outcome.ok, outcome
     return outcome.output.strip()
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-
-
-class _Echo(BaseHTTPRequestHandler):
-    def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append((self.path, self.headers))
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(body or b"hello")
-
-    do_POST = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def echo_server():
-    """Answers with the request's body, or "hello", and lists what it was asked in `requests`."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Echo) as server:
-        server.requests = []
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()

@@ -9,9 +9,9 @@ import psutil
 PATIENCE_SECONDS = 240
 
 
-def eventually(observe, explain=str):
+def eventually(observe, explain=str, seconds=PATIENCE_SECONDS):
     """The first true value that `observe` returns."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + seconds
     while not (found := observe()):
         assert time.monotonic() < deadline, f"It never happened. {explain()}"
         time.sleep(0.1)

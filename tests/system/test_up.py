@@ -11,10 +11,10 @@ import pytest
 import requests
 
 from darkfactory.core.facts import Baselined, Decided, Started, read_fact
-from tests.adapters.loopback import serving
 from tests.line.test_acceptance_verdicts import PROGRAM, expects, scenarios
 from tests.support.cast import QUESTION, Held, call, review
 from tests.support.factory import Factory
+from tests.support.loopback import serving
 from tests.support.model_server import API_KEY, OVERLOADED, ApiError
 from tests.support.repos import commit, contents, git, write
 from tests.support.waiting import endless, eventually, running

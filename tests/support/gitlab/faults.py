@@ -65,9 +65,6 @@ class Faults:
         """Say nothing for so long, or until the server stops, and then close the connection."""
         self.interceptions.append(Interception("hang", seconds=seconds, **which))
 
-    def drop(self, **which):
-        self.hang(0, **{"after": True} | which)
-
     def redirect(self, status=302, **which):
         """Send the client to `gitlab.elsewhere`."""
         self.interceptions.append(Interception("redirect", status, **which))

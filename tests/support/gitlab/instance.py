@@ -66,9 +66,9 @@ class GitLab:
         """Finish whatever lags."""
         self.clock.settle()
 
-    def user(self, username, *, email=None, bot=False, name=None):
+    def user(self, username, *, bot=False):
         if username not in self.users:
-            name, email = name or username.title(), email or f"{username}@example.com"
+            name, email = username.title(), f"{username}@example.com"
             user = User(
                 self.next_id(), username, name, email, bot, f"{self.url}/{username}", self.clock.now()
             )

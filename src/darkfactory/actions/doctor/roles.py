@@ -6,7 +6,7 @@ from darkfactory.actions.coding import Docs
 from darkfactory.actions.doctor.findings import Seen
 from darkfactory.actions.operator_checks import priced
 from darkfactory.actions.refinement import Questions, Readiness
-from darkfactory.actions.testing import Lack, Submission
+from darkfactory.actions.tester_forms import Lack, Submission
 from darkfactory.adapters.model.access import plain_model_name
 from darkfactory.agents.roles import system_prompt
 from darkfactory.agents.tools import schema_of

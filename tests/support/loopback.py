@@ -29,8 +29,14 @@ def serving(respond):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.respond, server.requests = respond, []
         server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
+        with in_background(server):
             yield server
-        finally:
-            server.shutdown()
+
+
+@contextmanager
+def in_background(server):
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    try:
+        yield
+    finally:
+        server.shutdown()
