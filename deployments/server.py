@@ -11,6 +11,7 @@ from prefect.settings import get_current_settings
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from darkfactory.adapters.garbage import collect_rarely
+from darkfactory.deployments.doorbell import ringing
 from darkfactory.deployments.lifeline import end_with_input
 
 SHUTDOWN_SECONDS = 5
@@ -31,7 +32,8 @@ def main() -> None:
     set_database_config(WriteLockFirst(connection_url=url.get_secret_value()))
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=1)
+    app = ringing(create_app(), get_current_settings().home)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
 
 

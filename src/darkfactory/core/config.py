@@ -105,11 +105,14 @@ class CheckTable(Contract):
         return self
 
 
+_COMMAND = TypeAdapter[str](Command, config=ConfigDict(defer_build=True))
+
+
 def _one_check(value: object) -> object:
     """Chooses between the two forms, so that a mistake in one is not also reported for the other."""
     if isinstance(value, dict | CheckTable):
         return CheckTable.model_validate(value)
-    return TypeAdapter(Command).validate_python(value)
+    return _COMMAND.validate_python(value)
 
 
 def _table(check: str | CheckTable) -> CheckTable:

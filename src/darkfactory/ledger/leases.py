@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam
+from sqlalchemy.orm import class_mapper
 from sqlmodel import col, select, update
 
 from darkfactory.core.errors import Interrupted
@@ -121,7 +122,10 @@ def run_from(found: Row[Any]) -> RunRow:
     values = dict(found._mapping)
     now, amnesty = values.pop("now"), values.pop("amnesty")
     leased_at = max(values["leased_at"], amnesty - LEASE_SECONDS if values["holder"] else 0)
-    return RunRow(**values | {"leased_at": time.time() - (now - leased_at)})
+    # As the ORM makes what it loads. The constructor tracks each field, and takes ten times as long.
+    row: RunRow = class_mapper(RunRow).class_manager.new_instance()
+    vars(row).update(values, leased_at=time.time() - (now - leased_at))
+    return row
 
 
 def change_run(connection: Connection, run_id: str, **values: object) -> None:

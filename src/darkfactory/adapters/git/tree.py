@@ -6,14 +6,18 @@ Git's own walk is not used: it stops at a nested repository, and blocks on a FIF
 import os
 import shutil
 import stat
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Literal
-
-Kind = Literal["file", "folder", "special"]
+from typing import NamedTuple
 
 _READ_BY_GIT = (".gitignore", ".gitattributes")
+
+
+class Listing(NamedTuple):
+    files: list[str]
+    """Symlinks too."""
+    folders: list[str]
+    special: list[str]
 
 
 def parents(path: str) -> Iterator[str]:
@@ -34,37 +38,38 @@ def within(path: str, roots: Collection[str]) -> bool:
     return path in roots or any(parent in roots for parent in parents(path))
 
 
-def scan(root: Path, folder: str) -> Iterator[tuple[str, Kind]]:
-    """What is directly in `folder`, which is left fit for git to read. A symlink counts as a file."""
-    allow(root / folder, stat.S_IRWXU)
-    with os.scandir(root / folder) as listing:
+def scan(root: Path, folder: str) -> Listing:
+    """What is directly in `folder`, which is left fit for git to read."""
+    prefix = f"{folder}/" if folder else ""
+    allow(place := f"{root}/{folder}".rstrip("/"), stat.S_IRWXU)
+    with os.scandir(place) as listing:
         entries = list(listing)
-    for entry in entries:
-        path = f"{folder}/{entry.name}" if folder else entry.name
+    found = Listing([prefix + each.name for each in entries if each.is_file(follow_symlinks=False)], [], [])
+    for entry in entries if len(found.files) < len(entries) else ():
         if entry.is_dir(follow_symlinks=False):
-            yield path, "folder"
-        elif entry.is_symlink() or entry.is_file():
-            yield path, "file"
+            found.folders.append(prefix + entry.name)
+        elif entry.is_symlink():
+            found.files.append(prefix + entry.name)
+        elif entry.is_file():
+            continue
         elif entry.name in _READ_BY_GIT:
-            (root / path).unlink()  # git would wait for ever to open it
+            Path(entry).unlink()  # git would wait for ever to open it
         else:
-            yield path, "special"
+            found.special.append(prefix + entry.name)
+    return found
 
 
 def strays(root: Path, files: Collection[str], keep: Collection[str] = ()) -> list[str]:
     """The top-most paths that are neither among `files` nor kept. Folders end in a slash."""
     folders = folders_of([*files, *keep])
+    kept = {".git", *(path for path in keep if path not in files)}
     found, pending = [], [""]
     while pending:
-        for path, kind in scan(root, pending.pop()):
-            if path == ".git" or (kind == "file" and path in files):
-                continue
-            if path in keep and path not in files:
-                continue
-            if kind == "folder" and path in folders:
-                pending.append(path)
-            else:
-                found.append(f"{path}/" if kind == "folder" else path)
+        here = scan(root, pending.pop())
+        found += [path for path in here.files if path not in files and path not in kept]
+        found += [path for path in here.special if path not in kept]
+        found += [f"{path}/" for path in here.folders if path not in folders and path not in kept]
+        pending += [path for path in here.folders if path in folders and path not in kept]
     return sorted(found)
 
 
@@ -74,24 +79,24 @@ def visible(root: Path, tracked: Collection[str], ignored: Callable[[list[str]],
     files: set[str] = set()
     level = [""]
     while level:
-        found: dict[Kind, set[str]] = defaultdict(set)
-        for folder in level:
-            for path, kind in scan(root, folder):
-                found[kind].add(path)
-        new = found["file"].difference(tracked) | (found["folder"] - tracked_folders)
+        listings = [scan(root, folder) for folder in level]
+        here = {path for each in listings for path in each.files}
+        folders = {path for each in listings for path in each.folders}
+        new = here.difference(tracked) | (folders - tracked_folders)
         hidden = {path for path in new if path.rpartition("/")[2].lower() == ".git"}
         if asked := new - hidden:
             hidden |= ignored(sorted(asked))
-        files |= found["file"] - hidden
-        level = list(found["folder"] - hidden)
+        here -= hidden
+        files |= here
+        level = list(folders - hidden)
     return files
 
 
-def allow(path: Path, permissions: int) -> None:
+def allow(path: Path | str, permissions: int) -> None:
     """Give the owner back `permissions` that a command took away."""
-    mode = path.lstat().st_mode
+    mode = os.lstat(path).st_mode
     if mode & permissions != permissions and not stat.S_ISLNK(mode):
-        path.chmod(mode | permissions)
+        Path(path).chmod(mode | permissions)
 
 
 def remove(path: Path) -> None:

@@ -1,0 +1,43 @@
+"""The embedded server tells `up` when a flow run needs it, so that an idle factory need not keep asking."""
+
+import os
+import re
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+_CHANGES_A_FLOW_RUN = re.compile(
+    r"POST .*/(create_flow_run|flow_runs/[^/]+/(set_state|resume))|DELETE .*/flow_runs/[^/]+"
+)
+_FILE = "doorbell"
+
+Application = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+def ringing(app: Application, folder: Path) -> Application:
+    """The same ASGI application, which rings once such a change is stored."""
+
+    async def serve(scope: Any, receive: Any, send: Any) -> None:
+        await app(scope, receive, send)
+        if _CHANGES_A_FLOW_RUN.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
+            (folder / _FILE).touch()
+            os.utime(folder / _FILE, ns=(0, time.time_ns()))  # the file system's own clock is coarse
+
+    return serve
+
+
+class Doorbell:
+    """For one listener. Not every change rings, so `patience` seconds of silence count as a ring too."""
+
+    def __init__(self, folder: Path, patience: float) -> None:
+        self._file, self._patience = folder / _FILE, patience
+        self._heard, self._due = 0, 0.0
+
+    def has_rung(self) -> bool:
+        """Since the last time that it had."""
+        rung = self._file.stat().st_mtime_ns if self._file.exists() else 0
+        if rung == self._heard and time.monotonic() < self._due:
+            return False
+        self._heard, self._due = rung, time.monotonic() + self._patience
+        return True
