@@ -20,6 +20,8 @@ from darkfactory.core.installers import MANIFESTS
 from darkfactory.core.patterns import matching
 from darkfactory.core.results import Work
 
+_LISTED = 50
+
 
 def submit(desk: Desk, work: Work) -> Coded:
     context, task = desk.context, desk.task
@@ -84,9 +86,23 @@ def _code(desk: Desk, work: Work) -> tuple[str, tuple[str, ...]]:
     _warn_of_ignored(desk, tree)
     if not work.test_changes_reason and (weakened := weakenings(desk.context, desk.task.base, tree)):
         raise Refused("\n".join(["Undo these, or give a test_changes_reason:", *weakened]))
-    if litter := _litter(desk, tree):
-        tree = desk.snapshot(skip=litter)
-    return tree, litter
+    suspects = _only_by_commands(desk, tree)
+    litter = _litter(desk, suspects) if suspects else ()
+    if desk.context.run.config.uat:
+        _require_named([path for path in sorted(suspects) if not within(path, litter)])
+    return desk.snapshot(skip=litter) if litter else tree, litter
+
+
+def _require_named(paths: list[str]) -> None:
+    """Only the coder can tell what a generator made from what the application wrote while it was tried."""
+    if paths:
+        more = f" and {len(paths) - _LISTED} more" * (len(paths) > _LISTED)
+        raise Refused(
+            f"Commands made or changed these: {', '.join(paths[:_LISTED])}{more}.\n"
+            "Name in `include` the files or folders that belong in your commit. Remove what the application "
+            "wrote while it ran, such as a database, logs or uploads, or restore it with "
+            "`git show HEAD:PATH > PATH`. Then submit again."
+        )
 
 
 def _warn_of_ignored(desk: Desk, tree: str) -> None:
@@ -99,15 +115,17 @@ def _warn_of_ignored(desk: Desk, tree: str) -> None:
         )
 
 
-def _litter(desk: Desk, tree: str) -> tuple[str, ...]:
-    """Of the files that only commands touched, those that the checks or the application write themselves."""
+def _only_by_commands(desk: Desk, tree: str) -> set[str]:
+    changes = desk.context.clone.changes(desk.task.head, tree)
+    touched = [
+        each.path for each in changes if each.status != "deleted" and not within(each.path, desk.written)
+    ]
+    return set(touched).difference(matching(MANIFESTS, touched))
+
+
+def _litter(desk: Desk, suspects: set[str]) -> tuple[str, ...]:
+    """Those that the checks or the application's start write themselves."""
     context, task = desk.context, desk.task
-    touched = [each.path for each in context.clone.changes(task.head, tree) if each.status != "deleted"]
-    suspects = {path for path in touched if not within(path, desk.written)} - set(
-        matching(MANIFESTS, touched)
-    )
-    if not suspects:
-        return ()
     without = context.clone.commit(desk.snapshot(skip=suspects), [task.head], "What the agent wrote")
     written: set[str] = set()
     with suppress(Broken):
