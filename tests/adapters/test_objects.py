@@ -32,6 +32,15 @@ def test_what_is_put_can_be_got(location):
             objects.put(name, b"")
 
 
+def test_a_folder_is_pruned_and_its_neighbours_are_not(location):
+    objects, names = open_objects(location), ("a/keep", "a/old", "a/deeper/old", "ab/old")
+    for name in names:
+        objects.put(name, b"")
+    objects.prune("a", {"keep"})
+    objects.prune("never-made", ())
+    assert [name for name in names if not objects.exists(name)] == ["a/old"]
+
+
 def test_another_machine_fetches_evidence_and_refuses_what_was_altered(location, tmp_path, monkeypatch):
     monkeypatch.setenv("DARKFACTORY_STORAGE", location)
     one, other = Home(tmp_path / "one"), Home(tmp_path / "other")

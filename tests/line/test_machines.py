@@ -8,7 +8,7 @@ from darkfactory.actions.saving import save_work
 from darkfactory.actions.verifying import verify
 from darkfactory.core.facts import Failed, Published
 from darkfactory.ledger.leases import LeaseLost
-from tests.support.cast import Held, call, submit
+from tests.support.cast import Held, call, plan, submit, task
 from tests.support.machines import hop, lapse, on, share
 from tests.support.meddling import begin, content, files_in, give_up, published, shell, told, when
 from tests.support.repos import commit, contents, git
@@ -94,6 +94,23 @@ def test_a_checkpoint_holds_only_what_changed(world, cast):
         path.write_bytes(path.read_bytes()[:-30])
     world.decide("retry")
     assert "is damaged" in on(world, "second").until("failure").text
+
+
+def test_tidying_leaves_only_the_bundles_that_a_report_or_an_export_reads(world, cast):
+    cast.will("planner", plan(task("t1"), task("t2")))
+    cast.will("coder", [write("a.py", "draft\n")], submit({"a.py": "A = 1\n"}))
+    cast.will("coder", [write("b.py", "one\n")], [write("c.py", "two\n")], give_up())
+    approved(world)
+    world.until("task")
+    world.direct("cancel")
+    folder = world.folder / "storage/checkpoints" / world.id
+    assert len(list(folder.iterdir())) == 5
+
+    tidy(on(world, "second").home, world.settle())
+    assert len(list(folder.iterdir())) == 3
+    reader = on(world, "reader")
+    assert "A = 1" in as_html(reader.home, world.run)
+    assert {"b.py", "c.py"} <= files_in(reader, save_work(reader.home, world.run, world.run.task("t2")))
 
 
 @pytest.mark.parametrize("step", ["Publishing t1", "Merging into the base"])

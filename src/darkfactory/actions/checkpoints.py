@@ -34,7 +34,7 @@ def bundles_of(home: Home, run: Snapshot) -> Bundles:
 def catch_up(home: Home, run: Snapshot) -> None:
     """Give this machine's clone every commit that the run's facts name."""
     if home.storage and run.draft:
-        named = [commit for event in run.events for commit in _commits_in(event.fact)] if run.tasks else []
+        named = _named(run) if run.tasks else []
         bundles_of(home, run).fetch(*dict.fromkeys([run.source.commit, *named]))
 
 
@@ -42,6 +42,10 @@ def share(home: Home, run: Snapshot, fact: facts.Fact) -> None:
     base = fact.commit if isinstance(fact, facts.BaseObserved) else run.source.commit
     for commit in _commits_in(fact) if home.storage else ():
         bundles_of(home, run).put(commit, base)
+
+
+def _named(run: Snapshot) -> list[str]:
+    return [commit for event in run.events for commit in _commits_in(event.fact)]
 
 
 def _commits_in(fact: facts.Fact) -> list[str]:
@@ -58,14 +62,24 @@ def _commits_in(fact: facts.Fact) -> list[str]:
 
 def latest_checkpoint(home: Home, run: Snapshot, task: TaskState) -> Checkpoint | None:
     """Of the task's current attempt. Its commit is in this machine's clone."""
-    if not home.storage:
+    if not (found := _checkpoints(home, run, task) if home.storage else []):
         return None
+    bundles_of(home, run).fetch(found[-1].commit)
+    return found[-1]
+
+
+def drop_superseded(home: Home, run: Snapshot) -> None:
+    """Once a run has ended. The commits of its record and its unfinished work stay, to be read."""
+    if home.storage and run.draft:
+        unfinished = [each.commit for task in run.tasks for each in _checkpoints(home, run, task)]
+        bundles_of(home, run).keep_only([*_named(run), *unfinished])
+
+
+def _checkpoints(home: Home, run: Snapshot, task: TaskState) -> list[Checkpoint]:
+    """Of the task's current attempt. Each builds on the one before."""
     from darkfactory.ledger.conversations import read_conversation  # slow to import, and help needs none
 
     role = "documenter" if task.kind == "docs" else "coder"
     entries = read_conversation(home.ledger.database, run.id, f"{role}/{task.key}")
-    stored = next((entry[ENTRY_FIELD] for entry in reversed(entries) if ENTRY_FIELD in entry), None)
-    if stored is None or (found := Checkpoint.model_validate(stored)).attempt != attempt_of(task):
-        return None
-    bundles_of(home, run).fetch(found.commit)
-    return found
+    stored = (Checkpoint.model_validate(entry[ENTRY_FIELD]) for entry in entries if ENTRY_FIELD in entry)
+    return [each for each in stored if each.attempt == attempt_of(task)]

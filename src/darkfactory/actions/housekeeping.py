@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from darkfactory.actions.checkpoints import catch_up
+from darkfactory.actions.checkpoints import catch_up, drop_superseded
 from darkfactory.actions.exporting import awaits_export
 from darkfactory.actions.home import Home
 from darkfactory.actions.installing import discard
@@ -38,6 +38,7 @@ def tidy(home: Home, run: Snapshot) -> None:
         _withdraw_merged(home, run)
         _end_review_apps(home, run)
         sign_off(home, run)
+        drop_superseded(home, run)
     except Failure:
         # The token may be revoked, or the project gone, for good.
         if time.time() < run.events[-1].at + SIGN_OFF_DAYS * 86_400:

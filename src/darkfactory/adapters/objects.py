@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -33,6 +33,10 @@ class Objects(ABC):
 
     @abstractmethod
     def exists(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def prune(self, folder: str, keep: Collection[str]) -> None:
+        """Remove the objects directly in `folder`, except those whose last part is in `keep`."""
 
     def get(self, name: str) -> bytes | None:
         content = io.BytesIO()
@@ -88,6 +92,12 @@ class _Folder(Objects):
         with self._trying():
             return (self._path / _checked(name)).is_file()
 
+    def prune(self, folder: str, keep: Collection[str]) -> None:
+        with self._trying():
+            for path in list((self._path / _checked(folder)).glob("*")):
+                if path.is_file() and path.name not in keep:
+                    path.unlink(missing_ok=True)
+
     @contextmanager
     def _trying(self) -> Iterator[None]:
         try:
@@ -125,6 +135,15 @@ class _Bucket(Objects):
             found = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._key(name), MaxKeys=1)
         return any(each["Key"] == self._key(name) for each in found.get("Contents", ()))
 
+    def prune(self, folder: str, keep: Collection[str]) -> None:
+        prefix = f"{self._key(folder)}/"
+        with self._trying("s3:ListBucket and s3:DeleteObject"):
+            listing = self._client.get_paginator("list_objects_v2")
+            for page in listing.paginate(Bucket=self._bucket, Prefix=prefix, Delimiter="/"):
+                for each in page.get("Contents", ()):
+                    if each["Key"].removeprefix(prefix) not in keep:
+                        self._client.delete_object(Bucket=self._bucket, Key=each["Key"])
+
     def _key(self, name: str) -> str:
         return f"{self._prefix}/{_checked(name)}".lstrip("/")
 
@@ -135,7 +154,8 @@ class _Bucket(Objects):
             self._clients = {os.getpid(): open_client("s3")}
         return self._clients[os.getpid()]
 
-    def _trying(self) -> AbstractContextManager[None]:
-        rights = "s3:GetObject, s3:PutObject and s3:ListBucket"
+    def _trying(
+        self, rights: str = "s3:GetObject, s3:PutObject and s3:ListBucket"
+    ) -> AbstractContextManager[None]:
         fix = f"Check that the bucket exists, and that this machine's AWS credentials allow {rights}."
         return translated(f"{self.location} cannot be used", fix)

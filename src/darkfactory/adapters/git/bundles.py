@@ -1,6 +1,7 @@
 """Carrying commits between clones as git bundles, each of which holds only what is new in its commit."""
 
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from darkfactory.adapters.git.clone import TRANSFER_SECONDS, Clone
@@ -48,6 +49,9 @@ class Bundles:
                 else:
                     file.unlink()
                     self._fetch_from_source(commit)
+
+    def keep_only(self, commits: Iterable[str]) -> None:
+        self._store.prune(self._folder, {Path(self._name(commit)).name for commit in commits})
 
     def _download(self, commit: str, file: Path) -> bool:
         with file.open("wb") as target:
