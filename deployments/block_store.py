@@ -37,7 +37,7 @@ class BlockStore:
         """As `up` would have. Otherwise `run` would refuse for what the environment lacks."""
         last = self._station.last_beacon() or Beacon(url=f"http://127.0.0.1:{DEFAULT_PORT}", pid=0)
         gitlab = {"gitlab_url": settings.url} if isinstance(settings, GitLabAccess) else {}
-        news = {"ready": True, "uses_blocks": True, "problem": None, **gitlab}
+        news = {"ready": True, "uses_blocks": True, "blocks_hold_secrets": True, "problem": None, **gitlab}
         self._station.signal(last.model_copy(update=news))
 
 

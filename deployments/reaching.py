@@ -1,10 +1,11 @@
-"""Giving a command the factory's own access to GitLab and to a run's commits."""
+"""Giving a command the factory's own access to GitLab, to a run's commits, and to what it must mask."""
 
 from collections.abc import Sequence
-from contextlib import chdir
+from contextlib import chdir, suppress
 
 from darkfactory.actions.team import check_storage
 from darkfactory.adapters.gitlab.access import GitLabAccess
+from darkfactory.core.errors import Failure, InputError
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.deployments.station import Station
 
@@ -26,7 +27,23 @@ def connect_gitlab(station: Station) -> None:
             station.enter(beacon.url)
             from darkfactory.blocks.settings import load_operator
 
-            station.home.connect(load_operator().gitlab)
+            station.home.adopt(load_operator())
+
+
+def has_secrets_to_learn(station: Station) -> bool:
+    if station.home.block_secrets is not None:
+        return False
+    return bool(station.team or ((last := station.last_beacon()) and last.blocks_hold_secrets))
+
+
+def learn_secrets(station: Station) -> None:
+    """Before typed text is stored. That imports Prefect, so only if it must."""
+    if has_secrets_to_learn(station):
+        from darkfactory.deployments.block_store import open_block_store
+
+        # A person's word needs only the ledger, and must count even while Prefect cannot be used.
+        with suppress(InputError, Failure), open_block_store(station) as store:
+            station.home.block_secrets = store.operator().secrets()
 
 
 def reach_work(station: Station, run: Snapshot) -> None:
@@ -44,4 +61,4 @@ def _connect_team_gitlab(station: Station) -> None:
 
     if get_current_settings().api.url:
         check_server()
-        station.home.connect(load_operator().gitlab)
+        station.home.adopt(load_operator())

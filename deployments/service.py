@@ -55,7 +55,7 @@ class _LoneKeeper(Keeper):
         try:
             operator = load_operator()
             shaped = (operator.policy, operator.sandbox) != (own.policy, own.sandbox)
-            self._home.connect(operator.gitlab)
+            self._home.adopt(operator)
             schedule_intake(operator)
             if operator != self._sound:
                 check_operator(operator)
@@ -68,6 +68,7 @@ class _LoneKeeper(Keeper):
             "problem": problem,
             "uses_blocks": self._sound != own,
             "blocks_shape_commands": shaped,
+            "blocks_hold_secrets": bool({*(self._home.block_secrets or ())} - {*own.secrets()}),
             "gitlab_url": gitlab.url if gitlab.token else None,
         }
         if (beacon := self._beacon.model_copy(update=state)) != self._beacon:

@@ -28,6 +28,8 @@ class Beacon(Contract):
     uses_blocks: bool = False
     blocks_shape_commands: bool = False
     """Whether one changes the policy or the sandbox. Only then must `check` start a server to read them."""
+    blocks_hold_secrets: bool = False
+    """Only then must a command read them, to mask what a person has typed."""
     gitlab_url: str | None = None
     """The GitLab for which it has a token."""
     problem: str | None = None

@@ -70,7 +70,7 @@ def work(home: Home, team: Team, name: str | None, say: Callable[[str], None]) -
         ) from None
     # A worker that cannot do the work would still take runs from those that can.
     check_operator(operator := load_operator())
-    home.connect(operator.gitlab)
+    home.adopt(operator)
     name = name or f"{socket.gethostname()} {uuid.uuid4().hex[:6]}"
     worker = ForkingWorker(team.pool, [RUNS, CHORES], name=name, create_pool_if_not_found=False)
     # The pool's type is `process`, so that Prefect's own worker can serve it too.
@@ -93,7 +93,7 @@ class _TeamKeeper(Keeper):
     def look_at_settings(self) -> None:
         clear_workspaces(self._home)
         operator = load_operator()
-        self._home.connect(operator.gitlab)
+        self._home.adopt(operator)
         if self.is_mine("sweep"):
             schedule_intake(operator)
             teams.note_gitlab(self._home)

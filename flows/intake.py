@@ -17,7 +17,7 @@ def intake() -> None:
     """Starts a run for each open issue with the label, in the projects and groups that the policy watches."""
     home, operator = Home(), load_operator()
     check_worker(home)
-    home.connect(operator.gitlab)
+    home.adopt(operator)
     for line in pick_up_issues(home, operator.policy.gitlab):
         tell(line)
 

@@ -38,7 +38,7 @@ def sweep_once() -> State[Any]:
         operator = load_operator()
     except InputError as error:
         return refused(error)
-    home.connect(operator.gitlab)
+    home.adopt(operator)
     duties, done = Duties(home), []
     clear_chores()
     if home.gitlab.token and duties.take("rounds"):

@@ -70,7 +70,7 @@ def _look_at_everything(home: Home) -> Report:
     report = Report()
 
     def visit_gitlab() -> list[str]:
-        home.connect(load_operator().gitlab)
+        home.adopt(load_operator())
         return Rounds(home).go()
 
     def empty_caches() -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from darkfactory.actions.home import Home
 from darkfactory.actions.people import direct
+from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
 from darkfactory.flows.bulletin import refused, tell
@@ -23,6 +24,7 @@ def steer(
     """Gives the agent that is working on a run a new instruction."""
     home = Home()
     try:
+        home.adopt(load_operator())
         found = home.ledger.find(run_id.strip().partition(" ")[0])
         direct(home, found, Directed(verb="steer", by=name, text=instruction))
     except InputError as error:

@@ -1,9 +1,12 @@
 """The operator's settings, as the environment gives them."""
 
+from dataclasses import replace
+
 import pytest
 
 from darkfactory.actions.home import Home
 from darkfactory.actions.settings import operator_from_environment
+from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.core.errors import InputError
 
 
@@ -55,5 +58,12 @@ def test_a_pasted_secret_of_the_operators_is_not_stored(world, monkeypatch):
     monkeypatch.setenv("DARKFACTORY_GITLAB", '{"merge_token": "no-known-shape-1"}')
     monkeypatch.setenv("DARKFACTORY_MODEL__API_KEY", "no-known-shape-2")
     world.start(request="Use no-known-shape-1").direct("steer", "Or no-known-shape-2")
+
+    assert "no-known-shape" not in repr(world.run.events) and "Or [masked]" in repr(world.run.events)
+
+
+def test_nor_is_one_that_only_a_block_holds(world):
+    world.home.adopt(replace(operator_from_environment(), model=ModelAccess(api_key="no-known-shape")))
+    world.start(request="Use no-known-shape").direct("steer", "Or no-known-shape")
 
     assert "no-known-shape" not in repr(world.run.events) and "Or [masked]" in repr(world.run.events)

@@ -15,6 +15,7 @@ from tests.support.waiting import eventually, started_with
 from tests.support.world import FILES
 
 pytestmark = pytest.mark.timeout(900)
+WORD = "only-a-block-knows-this"
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,9 @@ def gitlab(factory, tmp_path):
         with (
             factory.block("gitlab", url=server.url, poll_seconds=1, requests_per_minute=2000, **tokens),
             factory.block("policy", gitlab={"watch": ["acme"], "approvers": {"acme": ["lead"]}}),
+            factory.block(
+                "pipeline-environment", repositories=["other"], url=server.url, passwords={"a": WORD}
+            ),
         ):
             yield server
             factory.cancel_open_runs()
@@ -61,13 +65,13 @@ def test_a_labelled_issue_is_merged_by_comments_and_the_tokens_show_nowhere(fact
     project, lead = gitlab.project("acme/shop/greeter", FILES | CI), gitlab.user("lead")
     labelled, by_hand = jobs = [factory.job(repo=project.web_url) for _ in range(2)]
     labelled.cast.will("requirements", [call("emit_questions", questions=[QUESTION])], labelled.ready())
-    issue = project.open_issue(lead, labelled.request, "It feels cold.", ["darkfactory"])
+    issue = project.open_issue(lead, labelled.request, f"It feels cold. Sign in with {WORD}", ["darkfactory"])
 
     eventually(lambda: any(each["active"] for each in factory.deployment("intake")["schedules"]))
     assert factory.ended(factory.trigger("intake"))["type"] == "COMPLETED"
     [row] = factory.home.ledger.rows()
     labelled.id = row.id
-    reply(labelled, issue, "questions", "answer 1: 2")
+    reply(labelled, issue, "questions", f"answer 1: Hi, {WORD}")
     reply(labelled, issue, "spec", "approve")
     reply(labelled, issue, "merge", "approve")
 
@@ -85,6 +89,10 @@ def test_a_labelled_issue_is_merged_by_comments_and_the_tokens_show_nowhere(fact
     by_hand.id = started.stdout.strip()
     assert by_hand.run.source.on_gitlab and by_hand.run.issue.iid == other.iid
     by_hand.until(lambda: any(by_hand.id in note.body for note in other.comments))
+    by_hand.asking("spec")
+    assert factory.cli("revise", by_hand.id, f"Try {WORD}").returncode == 0
+    stored = repr([job.run.events for job in jobs])
+    assert WORD not in stored and all(f"{words} [masked]" in stored for words in ("with", "Hi,", "Try"))
     assert factory.station.running().gitlab_url == gitlab.url
 
     seen = everything_kept_or_shown(factory, jobs) + (started.stdout + started.stderr).encode()

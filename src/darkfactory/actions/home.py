@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 
-from darkfactory.actions.settings import operator_from_environment
+from darkfactory.actions.settings import Operator, operator_from_environment, typed_text_masker
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.forge.local import LocalForge
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace
+from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.objects import Objects, open_objects
 from darkfactory.core.errors import InputError
 from darkfactory.core.sources import GITLAB
@@ -77,6 +78,8 @@ class Home:
         self._forges: dict[str, LocalForge] = {}
         self._projects: dict[str, GitLabForge] = {}
         self._gitlab: GitLabAccess | None = None
+        self.block_secrets: list[str] | None = None
+        """None until the blocks have been read."""
 
     @cached_property
     def ledger(self) -> "Ledger":
@@ -101,6 +104,16 @@ class Home:
         if repo not in self._forges:
             self._forges[repo] = LocalForge(repo, self.path / "clones")
         return self._forges[repo]
+
+    def adopt(self, operator: Operator) -> None:
+        """For a process that has read the blocks."""
+        self.connect(operator.gitlab)
+        self.block_secrets = operator.secrets()
+
+    @property
+    def masker(self) -> Masker:
+        """For what people type, who may paste a secret."""
+        return typed_text_masker(self.block_secrets or ())
 
     def connect(self, gitlab: GitLabAccess) -> None:
         """Use these credentials for GitLab, and not the environment's."""

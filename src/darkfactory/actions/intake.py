@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from darkfactory.actions.home import Home
-from darkfactory.actions.settings import typed_text_masker
 from darkfactory.actions.sources import choose_sources
 from darkfactory.actions.team import team_of
 from darkfactory.adapters.issues import is_issue_url, read_issue
@@ -60,7 +59,7 @@ def prepare(home: Home, submission: Submission) -> Requested:
     if not submission.repos:
         submission = replace(submission, repos=[issue.repo.removeprefix(GITLAB) if issue else "."])
     _check_limits(request, submission)
-    brought, masker = (request, document or ""), typed_text_masker()
+    brought, masker = (request, document or ""), home.masker
     masked = [masker.mask(text) for text in brought]
     notices = ["What looked like a secret in your text was masked."] if tuple(masked) != brought else []
     # An issue's comments come from anyone, so even one in our form is read by the agent.

@@ -2,7 +2,6 @@
 
 from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.home import Home
-from darkfactory.actions.settings import typed_text_masker
 from darkfactory.core.decisions import check_decision, check_direction
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Decided, Directed
@@ -12,7 +11,7 @@ from darkfactory.core.reducer import is_landing
 def decide(home: Home, run_id: str, decision: Decided) -> None:
     run = home.ledger.snapshot(run_id)
     check_decision(run, decision)
-    decision = typed_text_masker().masked(decision)
+    decision = home.masker.masked(decision)
     if decision.commit:
         catch_up(home, run)
         # A branch may move before the run gets to it. The decision is about where it stands now.
@@ -25,7 +24,7 @@ def decide(home: Home, run_id: str, decision: Decided) -> None:
 
 
 def direct(home: Home, run_id: str, direction: Directed) -> None:
-    direction = typed_text_masker().masked(direction)
+    direction = home.masker.masked(direction)
     if direction.verb == "retry":
         from darkfactory.ledger.holds import hasten_probe  # slow to import, and help needs no ledger
 

@@ -1,6 +1,6 @@
 """The operator's settings, and how the environment gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from darkfactory.adapters.environments.settings import EnvironmentSettings, chosen_for
@@ -40,9 +40,9 @@ def operator_from_environment() -> Operator:
     return Operator(found.policy, found.sandbox, model, gitlab, found.environments)
 
 
-def typed_text_masker() -> Masker:
-    """For a process that has not read the blocks, and so knows only the secrets in its own variables."""
+def typed_text_masker(more: Sequence[str] = ()) -> Masker:
+    """Knows the secrets in this process's own variables, and `more`."""
     try:
-        return Masker.from_environment(operator_from_environment().secrets())
+        return Masker.from_environment([*operator_from_environment().secrets(), *more])
     except InputError:  # whatever needs the settings says what is wrong with them
-        return Masker.from_environment()
+        return Masker.from_environment(more)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from darkfactory.actions.home import Home
-from darkfactory.actions.settings import typed_text_masker
 from darkfactory.core.errors import Interrupted
 from darkfactory.core.reducer import stalled, wake_backoff
 from darkfactory.core.snapshot import Snapshot
@@ -27,7 +26,7 @@ def ask_if_stalled(home: Home, run_id: str, reason: str | None) -> Iterator[str]
         if run.events[-1] != seen.events[-1]:
             raise Interrupted
 
-    if asked := stalled(seen, time.time(), wakes, typed_text_masker().mask(reason or "")):
+    if asked := stalled(seen, time.time(), wakes, home.masker.mask(reason or "")):
         with suppress(Interrupted):
             home.ledger.append(run_id, asked, check=unchanged)
             yield "Prefect could not run it, so a person is asked"

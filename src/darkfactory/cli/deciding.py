@@ -14,7 +14,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Choice, Decided, Directed
 from darkfactory.core.markup import one_line
 from darkfactory.core.results import Question
-from darkfactory.deployments.reaching import connect_gitlab
+from darkfactory.deployments.reaching import connect_gitlab, learn_secrets
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -46,11 +46,15 @@ class _Open:
         decision = Decided(asking=self.asking(choice).id, choice=choice, by=self._by, via="cli", **details)
         if decision.commit and self.run.source.on_gitlab:
             connect_gitlab(Station(self._home))
+        if decision.text or decision.answers:
+            learn_secrets(Station(self._home))
         people.decide(self._home, self.run.id, decision)
         self._confirm(choice)
 
     def direct(self, **details: Any) -> None:
         direction = Directed(by=self._by, **details)
+        if direction.text:
+            learn_secrets(Station(self._home))
         people.direct(self._home, self.run.id, direction)
         self._confirm(direction.verb)
 

@@ -15,6 +15,7 @@ from darkfactory.core.markup import paragraphs
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.core.story import narrate
+from darkfactory.deployments.reaching import learn_secrets
 from darkfactory.deployments.station import Station
 
 POLL_SECONDS = 0.1
@@ -41,7 +42,10 @@ def follow(station: Station, run_id: str, person: Person | None) -> Snapshot:
             # At the end, where a long text leaves the eye.
             text = paragraphs(run.asking.text, briefing_for(ledger, run))
             try:
-                decide(station.home, run_id, person(run.asking.model_copy(update={"text": text})))
+                decision = person(run.asking.model_copy(update={"text": text}))
+                if decision.text or decision.answers:
+                    learn_secrets(station)
+                decide(station.home, run_id, decision)
             except InputError as error:
                 complain(str(error))
             continue

@@ -20,7 +20,12 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.markup import paragraphs
 from darkfactory.core.sources import GITLAB
 from darkfactory.deployments.background import start_in_background
-from darkfactory.deployments.reaching import connect_gitlab, lacks_token_for
+from darkfactory.deployments.reaching import (
+    connect_gitlab,
+    has_secrets_to_learn,
+    lacks_token_for,
+    learn_secrets,
+)
 from darkfactory.deployments.station import Station
 
 commands = typer.Typer()
@@ -64,6 +69,9 @@ def run(
         submission = _from_proposal(station.home, proposal, submission)
     if addresses := [text for text in (submission.request, *submission.repos) if _is_address(text)]:
         _open_gitlab(station, addresses)
+    if has_secrets_to_learn(station):
+        _make_ready(station)  # or a server would be started twice
+        learn_secrets(station)
     requested = prepare(station.home, submission)
     _make_ready(station)
     station.home.ledger.create(run_id := new_run_id(), requested)
