@@ -31,8 +31,6 @@ class Artifacts:
     def refresh(self) -> None:
         run = self._home.ledger.snapshot(self._run_id)
         agenda = next_actions(run, time.time())
-        headline = inline(progress.headline(run, agenda))
-        self._put("progress", "progress", headline, float(progress.percent(run, agenda.stage)))
         if run.tasks:
             self._put("tasks", "table", "The tasks, in order", json.dumps(_task_table(run)))
         if run.draft:
@@ -42,6 +40,13 @@ class Artifacts:
             self._page("spec", "The spec, still being written", draft.markdown)
         if run.outcome == "merged":
             self._evidence(run)
+        # Last, so that it vouches for the rest.
+        headline = inline(progress.headline(run, agenda))
+        self._put("progress", "progress", headline, float(progress.percent(run, agenda.stage)))
+
+    def lag_behind(self, outcome: str) -> bool:
+        key = f"{self._run_id}-progress"
+        return key in self._ids and self._shown[key][0] != outcome.capitalize()
 
     def for_asking(self, run: Snapshot) -> dict[str, str]:
         """Publishes what the open asking rests on. Returns the pages' addresses, by what to call them."""

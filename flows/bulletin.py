@@ -45,7 +45,7 @@ def refused(error: Exception) -> State[Any]:
 
 class Bulletin:
     def __init__(self, client: SyncPrefectClient, home: Home, run_id: str, flow_run_id: UUID) -> None:
-        self._flow_run_id = flow_run_id
+        self._home, self._run_id, self._flow_run_id = home, run_id, flow_run_id
         self._artifacts = Artifacts(client, home, run_id, flow_run_id)
         self._stale = False
 
@@ -80,6 +80,17 @@ class Bulletin:
         self._stale = False
         with self._tolerantly():
             self._artifacts.refresh()
+
+    def sign_off(self, outcome: str) -> None:
+        self.show(f"The run was {outcome}. It cost ${self._home.ledger.cost(self._run_id):.2f}.")
+
+    def catch_up(self, outcome: str) -> None:
+        """A run that ends while it waits has no process of its own to show that."""
+        if self._artifacts.lag_behind(outcome):
+            last = self._home.ledger.events(self._run_id)[-1]
+            self.announce(last.fact)
+            self.refresh()
+            self.sign_off(outcome)
 
     def pages_for(self, run: Snapshot) -> dict[str, str]:
         with self._tolerantly():

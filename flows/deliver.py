@@ -151,7 +151,7 @@ class _Delivery:
         self._rename()
         run = ledger.snapshot(self._run_id)
         if run.outcome:
-            bulletin.show(f"The run was {run.outcome}. It cost ${ledger.cost(run.id):.2f}.")
+            bulletin.sign_off(run.outcome)
             return flow_runs.ending(run.outcome)
         if run.asking:
             spending = briefing.spending(run, ledger.cost(run.id), usual_cost(ledger.database))

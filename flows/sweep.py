@@ -22,6 +22,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Directed
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.flows import flow_runs
+from darkfactory.flows.bulletin import Bulletin
 from darkfactory.flows.forms import record_replies, shows_form
 from darkfactory.flows.outages import plainly
 from darkfactory.ledger.leases import is_held
@@ -119,6 +120,7 @@ class _Sweep:
         if run.outcome:
             if flow_run:
                 self._client.set_flow_run_name(flow_run.id, flow_runs.name_for(run))
+                Bulletin(self._client, home, run.id, flow_run.id).catch_up(run.outcome)
                 flow_runs.retire(self._client, flow_run, flow_runs.ending(run.outcome))
             # GitLab's runs are left to the rounds. Tries back off, or a silent remote would slow every sweep.
             if not run.uses_gitlab and (self._thorough or count_wake(home, latest)):
