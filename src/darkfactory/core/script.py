@@ -302,6 +302,15 @@ class Script(Contract):
         return accounts_in(self.steps)
 
 
+class Shot(Contract):
+    """A page on the way, at the moment when it met what was expected of it."""
+
+    screenshot: str
+    steps: tuple[int, ...]
+    """The expectations that held, counted from 1."""
+    actor: str = ""
+
+
 class Played(Contract):
     passed: bool
     failed_step: int | None = None
@@ -314,6 +323,7 @@ class Played(Contract):
     """After a failure, the end of the application's own output."""
     screenshot: str | None = None
     """The name of a PNG in the evidence store."""
+    earlier: tuple[Shot, ...] = ()
     trace: str | None = None
     """The name of a Playwright trace in the evidence store."""
     errors: tuple[str, ...] = ()

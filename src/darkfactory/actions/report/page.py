@@ -1,6 +1,5 @@
 """Gathers what the page shows. Every value reaches it escaped, and it can load nothing from outside."""
 
-import base64
 import re
 import time
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from markupsafe import Markup
 
 from darkfactory.actions.checkpoints import catch_up
 from darkfactory.actions.home import Home
+from darkfactory.actions.report.pictures import pictures_of
 from darkfactory.core import dossier
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Decided, Directed, Started
@@ -25,7 +25,6 @@ from darkfactory.ledger.spending import spent_by_role
 
 LINES_PER_FILE = 3000
 DIFF_LINES = 30_000
-PICTURE_BYTES = 30_000_000
 
 # With no links, an address stays in view as the text that it is.
 _MARKDOWN = MarkdownIt("js-default").disable(["image", "link", "autolink", "reference"])
@@ -74,7 +73,7 @@ def as_html(home: Home, run: Snapshot) -> str:
         timeline=[(at, line) for at, line in told if line],
         spent=spent_by_role(home.ledger.database, run.id),
         files=_files(home, run),
-        pictures=_pictures(home, run),
+        pictures=pictures_of(run, home.evidence),
     )
     return printable(page)
 
@@ -119,13 +118,3 @@ def _files(home: Home, run: Snapshot) -> list[_File]:
         old, _, new = header.removeprefix("a/").partition(" b/")
         files.append(_File(new if old == new else header, shown, len(lines) - len(shown)))
     return files
-
-
-def _pictures(home: Home, run: Snapshot) -> dict[str, str]:
-    """In base64, by name. Those of failures go first, in case there is not room for all."""
-    plays = sorted([*run.acceptance.flaky.values(), *run.acceptance.played.values()], key=lambda p: p.passed)
-    pictures, room = {}, PICTURE_BYTES
-    for name in dict.fromkeys(played.screenshot for played in plays if played.screenshot):
-        if (path := home.evidence.path(name)).is_file() and (room := room - path.stat().st_size) >= 0:
-            pictures[name] = base64.b64encode(path.read_bytes()).decode()
-    return pictures

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import groupby, zip_longest
 from typing import TYPE_CHECKING
 
 from darkfactory.adapters.browser.chromium import HOUSEKEEPING_SECONDS, Chromium
@@ -11,13 +12,14 @@ from darkfactory.adapters.browser.reach import Reach
 from darkfactory.adapters.evidence import Evidence
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure, Interrupted
-from darkfactory.core.script import Played, Step, accounts_in, unrolled
+from darkfactory.core.script import Played, Shot, Step, Turn, accounts_in, unrolled
 
 if TYPE_CHECKING:
     from darkfactory.adapters.browser.stage import Stage
 
 
 _LONGEST_REASON = 1500
+EARLIER_SHOTS = 4
 
 
 class Session:
@@ -37,14 +39,14 @@ class Session:
                 f"No password was supplied for the actor {', '.join(missing)}. "
                 "Name each in `actors` under [uat], or among the environment's accounts.",
             )
-        verdict = self._verdict(steps)
+        earlier: list[Shot] = []
+        verdict = self._verdict(steps, earlier)
         if stage.recorder:
             call(stage.recorder.stop)
-        visit = stage.player.visit
-        picture = b"" if visit.reply and visit.reply.kind != "download" else self.screenshot()
         evidence = {
-            "page": call(partial(report.in_words, visit)),
-            "screenshot": self._evidence.put(picture) if picture else None,
+            "page": call(partial(report.in_words, stage.player.visit)),
+            "screenshot": self._stored_page(),
+            "earlier": tuple(earlier),
             "trace": stage.recorder.store(self._evidence) if stage.recorder else None,
             "errors": self._take_errors(),
         }
@@ -56,12 +58,19 @@ class Session:
 
         return self._chromium.call(partial(report.picture, self._stage.player.visit), HOUSEKEEPING_SECONDS)
 
-    def _verdict(self, steps: Sequence[Step]) -> Played:
+    def _stored_page(self) -> str | None:
+        """None after a request or a command, whose answer no page shows."""
+        reply = self._stage.player.visit.reply
+        picture = b"" if reply and reply.kind != "download" else self.screenshot()
+        return self._evidence.put(picture) if picture else None
+
+    def _verdict(self, steps: Sequence[Step], earlier: list[Shot]) -> Played:
         try:
             turns = unrolled(steps, self._stage.actor)
         except ValueError as error:
             return Played(passed=False, lost=True, message=f"Nothing was played: {error}.")
-        for turn, following in zip(turns, [*(each.step for each in turns[1:]), None], strict=False):
+        pictured = _checkpoints(turns) if self._stage.recorder else {}
+        for index, (turn, following) in enumerate(zip_longest(turns, (each.step for each in turns[1:]))):
             try:
                 self._stage.take(turn, following)
             except Mismatch as mismatch:
@@ -75,6 +84,8 @@ class Session:
                     message=self._stage.secrecy.line(what, _LONGEST_REASON),
                     lost=isinstance(mismatch, Unplayable) or not excused,
                 )
+            if index in pictured and (name := self._stored_page()):
+                earlier.append(Shot(screenshot=name, steps=pictured[index], actor=turn.actor))
         return Played(passed=True, message=f"All {len(steps)} steps passed.")
 
     def _take_errors(self) -> tuple[str, ...]:
@@ -83,6 +94,17 @@ class Session:
             errors += [f"{actor}: {error}" if actor else error for error in player.visit.errors]
             player.visit.errors.clear()
         return tuple(errors)
+
+
+def _checkpoints(turns: Sequence[Turn]) -> dict[int, tuple[int, ...]]:
+    """The last few rows of expectations that the script moves on from, by the index of their last turn."""
+    found, end = {}, -1
+    for (asserts, _), group in groupby(turns, lambda turn: (turn.step.asserts, turn.actor)):
+        numbers = tuple(turn.number for turn in group)
+        end += len(numbers)
+        if asserts and end < len(turns) - 1:
+            found[end] = tuple(dict.fromkeys(numbers))
+    return dict(list(found.items())[-EARLIER_SHOTS:])
 
 
 class Browser:
