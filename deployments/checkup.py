@@ -81,10 +81,7 @@ class _Visit:
             beacon = station.await_ready()
             with chdir(station.folder):
                 station.enter(beacon.url)
-                from darkfactory.blocks.settings import load_operator
-
-                self.operator = load_operator()
-            yield "ok", f"From the blocks at {beacon.url}, and otherwise this shell"
+                yield from self._blocks(f"at {beacon.url}")
             if beacon.problem:
                 yield "failed", f"`up` can start no run. {beacon.problem} Then restart it, or save a block."
             else:
@@ -99,17 +96,34 @@ class _Visit:
                 yield "ok", "From this shell's environment"
 
     def _team_settings(self, station: Station) -> Seen:
-        from darkfactory.blocks.settings import load_operator
         from darkfactory.deployments.team import check_server
 
         check_storage(station.home)
         check_server()
-        self.operator = load_operator()
-        yield "ok", "From the blocks on the team's Prefect server, and otherwise this shell"
+        yield from self._blocks("on the team's Prefect server")
         if idle := station.idle():
             yield "warning", idle
         else:
             self._elsewhere = "The workers have their own. Run this on one of them."
+
+    def _blocks(self, where: str) -> Seen:
+        from prefect.client.orchestration import get_client
+
+        from darkfactory.blocks.inventory import NOTIFIER_NAME, notifiers, settings_blocks
+        from darkfactory.blocks.settings import BLOCK_NAME, load_operator
+
+        self.operator = load_operator()
+        with get_client(sync_client=True) as client:
+            used, misnamed = settings_blocks(client)
+            told = [*notifiers(client), *self.operator.policy.notify]
+        if used:
+            yield "ok", f"From the blocks {', '.join(used)} {where}, and otherwise this shell"
+        else:
+            yield "ok", f"From this shell's environment. No block of settings is in use {where}"
+        for slug in misnamed:
+            yield "warning", f'The block {slug} is not used. Save its values under the name "{BLOCK_NAME}".'
+        silent = f'Nobody is notified. For that, add a notification block named "{NOTIFIER_NAME}"'
+        yield "ok", f"Notifications go through {', '.join(told)}" if told else silent
 
     def _repository(self) -> Seen:
         try:

@@ -5,24 +5,24 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def _saved(factory, slug, name, data):
+def saved(factory, slug, name, data):
     type_id = factory.api(f"/block_types/slug/{slug}")["id"]
     schemas = factory.api("/block_schemas/filter", {"block_schemas": {"block_type_id": {"any_": [type_id]}}})
     ids = {"block_type_id": type_id, "block_schema_id": schemas[0]["id"]}
-    saved = factory.api("/block_documents/", {"name": name, "data": data, **ids})
+    made = factory.api("/block_documents/", {"name": name, "data": data, **ids})
     try:
         yield
     finally:
-        factory.api(f"/block_documents/{saved['id']}", method="DELETE")
+        factory.api(f"/block_documents/{made['id']}", method="DELETE")
 
 
 def mattermost(factory, name, listener):
     data = {"hostname": "127.0.0.1", "port": listener.server_port, "token": "dummy", "secure": False}
-    return _saved(factory, "mattermost-webhook", name, data)
+    return saved(factory, "mattermost-webhook", name, data)
 
 
 def webhook(factory, name, url):
-    return _saved(
+    return saved(
         factory, "custom-webhook", name, {"name": name, "url": url, "json_data": {"text": "{{body}}"}}
     )
 

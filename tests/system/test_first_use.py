@@ -138,9 +138,8 @@ def test_the_quick_start_as_it_is_written(unstarted):
     assert factory.station.password not in factory.station.up_log.read_text()
     done = {words[0]: factory.cli(*(job.id if word == "RUN" else word for word in words)) for words in later}
     assert {name: each.returncode for name, each in done.items()} == dict.fromkeys(done, 0), done
-    assert (
-        "From the blocks" in done["doctor"].stdout and "claude-sonnet-5-6 answered" in done["doctor"].stdout
-    )
+    assert "From the blocks dark-factory-model/default at" in done["doctor"].stdout
+    assert "claude-sonnet-5-6 answered" in done["doctor"].stdout
 
 
 def test_blocks_that_are_saved_while_up_runs_hide_their_secrets_and_reach_a_run(factory):

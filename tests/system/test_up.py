@@ -11,6 +11,8 @@ import pytest
 import requests
 
 from darkfactory.core.facts import Baselined, Decided, Started, read_fact
+from darkfactory.ledger import notices
+from darkfactory.ledger.tables import NoticeRow
 from tests.line.test_acceptance_verdicts import PROGRAM, expects, scenarios
 from tests.support.cast import QUESTION, Held, call, review
 from tests.support.factory import Factory
@@ -18,7 +20,7 @@ from tests.support.loopback import serving
 from tests.support.model_server import API_KEY, OVERLOADED, ApiError
 from tests.support.repos import commit, contents, git, write
 from tests.support.waiting import endless, eventually, running
-from tests.system.notifiers import heard, mattermost, webhook
+from tests.system.notifiers import heard, mattermost, saved, webhook
 
 pytestmark = pytest.mark.timeout(900)
 THEIR_PROFILE = 'active = "mine"\n[profiles.mine]\nPREFECT_SERVER_API_BASE_PATH = "/theirs"\n'
@@ -75,6 +77,14 @@ def test_its_secrets_stay_in_private_files_and_its_telemetry_is_off(factory):
     assert b"ENCRYPTION_KEY" not in stored
 
 
+def test_doctor_says_that_no_block_is_in_use_and_names_one_that_its_name_hides(factory):
+    with saved(factory, "dark-factory-policy", "mine", {}):
+        said = " ".join(factory.cli("doctor").stdout.split())
+
+    assert "No block of settings is in use" in said and "From the blocks" not in said
+    assert "The block dark-factory-policy/mine is not used" in said and "Nobody is notified" in said
+
+
 def test_a_second_up_and_a_taken_port_are_refused(factory, tmp_path):
     second = factory.cli("up", "--port", 0)
     assert second.returncode == 2
@@ -129,8 +139,6 @@ def test_a_stage_that_is_entered_again_after_a_resume_is_a_new_subflow(factory):
 
     assert [each["name"] for each in job.flow_runs()[1:]] == [f"{job.id} Writing the spec"] * 2
     assert job.artifacts()["progress"]["description"] == "Waiting for a person: Approve the spec"
-    factory.cancel_open_runs()
-    assert job.artifacts()["progress"]["description"] == "Cancelled"
 
 
 def test_each_way_out_of_an_escalation_works_as_a_form_and_the_story_is_notified_once(factory):
@@ -168,11 +176,18 @@ def test_each_way_out_of_an_escalation_works_as_a_form_and_the_story_is_notified
             assert job.submit(topic, **reply)["status"] == "ACCEPT"
             job.until(lambda number=number: len(job.facts(Decided)) == number)
         job.until(lambda: len(heard(chat, job)) > len(replies))
+        *askings, end = heard(chat, job)
+        # What a sender that died leaves behind.
+        sent = NoticeRow(
+            run_id=job.id, occasion="end", block="mattermost-webhook/darkfactory", state="sent", tries=1
+        )
+        job.until(lambda: notices.move(job.ledger.database, sent, "sending", 0))
+        [again] = job.until(lambda: heard(chat, job)[len(askings) + 1 :])
+        assert again.startswith(end) and "may have had this message already" in again
 
     assert job.outcome() == "merged" and (job.repo / "mine.py").exists()
     for risk in ("Sam waived", "Short is good.", "Sam corrected greeted", "Sam reclassified greeted"):
         assert risk in opening
-    *askings, end = heard(chat, job)
     assert len(askings) == len(replies) and "was merged" in end
     for text in askings:
         assert f"{factory.url}/v2/runs/flow-run/{job.flow_run_id}\n" in text and "choose Resume" in text
@@ -232,6 +247,21 @@ def test_the_command_line_and_a_form_race_for_one_decision(factory):
     job.logs("A form decided nothing: Pat has already decided this: approve.")
     job.asking("merge")
     assert [(each.by, each.choice) for each in job.facts(Decided)] == [("Pat", "approve")]
+
+
+def test_a_run_that_is_cancelled_while_it_waits_says_so_in_its_task_table_and_its_log(factory):
+    def states():
+        return [row["State"] for row in json.loads(job.artifacts()["tasks"]["data"])]
+
+    job = factory.job()
+    job.cast.will("coder", [call("submit_work", summary="No.", blocked_reason="It cannot be done.")])
+    job.start().decide("spec").suspended("task")
+    assert states() == ["needs a person"]
+
+    factory.cancel_open_runs()
+
+    assert states() == ["unfinished"] and job.artifacts()["progress"]["description"] == "Cancelled"
+    job.logs("Pat said: cancel.\nThe run was cancelled.")
 
 
 def test_cancel_from_the_command_line_ends_every_child_process(factory):
