@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Protocol
@@ -14,7 +14,6 @@ from darkfactory.adapters.git.repository import Matches
 from darkfactory.adapters.sandbox import WORKSPACE
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.core.contract import Contract
-from darkfactory.core.guides import guides_among, included
 
 LISTED = 300
 LONGEST_LINE = 2000
@@ -135,60 +134,3 @@ def reading_tools(tree: Tree) -> list[Tool[Any]]:
         Tool("read_file", "Reads a file, or lines start to end.", ReadFile, read_file),
         Tool("search", "Finds lines by regular expression.", Search, search),
     ]
-
-
-class ShowDiff(Contract):
-    page: PositiveInt
-
-
-def pages_of(diff: str) -> list[str]:
-    """Whole lines where they fit, and nothing left out."""
-    pages = []
-    while len(diff) > PAGE:
-        cut = diff.rfind("\n", PAGE // 2, PAGE) + 1 or PAGE
-        pages.append(diff[:cut])
-        diff = diff[cut:]
-    pages.append(diff)
-    if len(pages) == 1:
-        return pages
-    return [
-        f"{page}\n[page {n} of {len(pages)}; show_diff gives the others]" for n, page in enumerate(pages, 1)
-    ]
-
-
-def diff_tools(pages: Sequence[str]) -> list[Tool[Any]]:
-    def show_diff(asked: ShowDiff) -> str:
-        if asked.page > len(pages):
-            raise Refused(f"The diff has {len(pages)} pages.")
-        return pages[asked.page - 1]
-
-    return [Tool("show_diff", "Shows a page of the diff.", ShowDiff, show_diff)] if len(pages) > 1 else []
-
-
-GUIDE_CHARACTERS = 60_000
-
-
-def guides(tree: Tree, paths: Collection[str] | None = None) -> str:
-    """The root guides, and the nested ones that apply to `paths` (all of them, for None)."""
-    files = tree.files()
-    found = guides_among(files)
-    shown: dict[str, str] = {}
-    others, more = [], list[str]()
-    for guide in sorted(found, key=lambda path: (path.count("/"), path)):
-        folder = guide.removesuffix(posixpath.basename(guide))
-        applies = paths is None or not folder or any(f"{path}/".startswith(folder) for path in paths)
-        text = "\n".join(lines_of(tree.read(guide) or b"")) if applies else ""
-        if not applies or sum(map(len, shown.values())) + len(text) > GUIDE_CHARACTERS:
-            others.append(guide)
-        else:
-            shown[guide] = "" if text in shown.values() and not folder else text
-            more += [path for path in included(guide, text, files) if path not in found]
-    for path in dict.fromkeys(more):
-        text = "\n".join(lines_of(tree.read(path) or b""))
-        if sum(map(len, shown.values())) + len(text) <= GUIDE_CHARACTERS:
-            shown[path] = text
-    return "\n\n".join([*_quoted(shown), *(f"Read {path} before you touch its folder." for path in others)])
-
-
-def _quoted(files: Mapping[str, str]) -> list[str]:
-    return [f"--- {path}\n{text}" for path, text in files.items() if text]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from darkfactory.agents.tools import PAGE
 from darkfactory.agents.transcript import Transcript, text_of
-from darkfactory.core.markup import clip, paragraphs
+from darkfactory.core.markup import clip, one_line, paragraphs
 from darkfactory.ledger.conversations import Entry
 
 Quoting = Literal["everything", "no results", "nothing"]
@@ -45,5 +45,5 @@ def recap(transcript: Transcript, quoting: Quoting, room: int) -> str:
 def _gist(entry: Entry, quoting: Quoting) -> str:
     if quoting == "nothing" or (quoting == "no results" and entry["kind"] == "result"):
         return "…"
-    gist = " ".join(text_of(entry)[: 4 * GIST].split())[:GIST]
+    gist = one_line(text_of(entry)[: 4 * GIST])[:GIST]
     return f"(with a picture) {gist}" if "picture" in entry else gist

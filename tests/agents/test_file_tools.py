@@ -6,8 +6,9 @@ import pytest
 
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
+from darkfactory.agents.diffs import pages_of
 from darkfactory.agents.editing import WorkTree, editing_tools
-from darkfactory.agents.reading import CommitTree, listing, pages_of, reading_tools
+from darkfactory.agents.reading import CommitTree, listing, reading_tools
 from darkfactory.agents.tools import PAGE, Refused
 from darkfactory.core.errors import InputError
 from tests.support.repos import contents, fetched, make_repo, write

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from darkfactory.agents.reading import CommitTree, Tree, guides, listing, numbered, relative
+from darkfactory.agents.guides import guides
+from darkfactory.agents.reading import CommitTree, Tree, listing, numbered, relative
 from darkfactory.agents.tools import Refused
 from darkfactory.core.results import Task
 

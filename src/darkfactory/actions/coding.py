@@ -12,9 +12,10 @@ from darkfactory.actions.context import Context
 from darkfactory.actions.desk import Desk
 from darkfactory.actions.documenting import documenter_brief, product_diff
 from darkfactory.actions.submitting import submit
+from darkfactory.agents.diffs import diff_tools, pages_of
 from darkfactory.agents.editing import editing_tools
 from darkfactory.agents.loop import Job
-from darkfactory.agents.reading import CommitTree, diff_tools, pages_of, reading_tools
+from darkfactory.agents.reading import CommitTree, reading_tools
 from darkfactory.agents.tools import Tool
 from darkfactory.core import blame
 from darkfactory.core.actions import Code

@@ -7,7 +7,8 @@ from typing import Any
 from darkfactory.actions.briefs import brief
 from darkfactory.actions.home import Home
 from darkfactory.adapters.git.repository import Matches
-from darkfactory.agents.reading import CommitTree, Tree, guides, lines_of, relative
+from darkfactory.agents.guides import guides
+from darkfactory.agents.reading import CommitTree, Tree, lines_of, relative
 from darkfactory.agents.tools import Refused, Tool
 from darkfactory.core.config import CONFIG_FILE
 from darkfactory.core.errors import Failure

@@ -3,8 +3,10 @@
 from darkfactory.actions.briefs import brief, task_text
 from darkfactory.actions.context import Context
 from darkfactory.actions.documenting import review_parts
+from darkfactory.agents.diffs import diff_tools, pages_of
+from darkfactory.agents.guides import guides
 from darkfactory.agents.loop import Job
-from darkfactory.agents.reading import CommitTree, diff_tools, guides, pages_of, reading_tools
+from darkfactory.agents.reading import CommitTree, reading_tools
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.core.actions import Judge
 from darkfactory.core.checks import Check

@@ -1,7 +1,6 @@
 """A checkout in which repository code may run."""
 
 import socket
-import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from darkfactory.actions.context import Context
 from darkfactory.actions.home import Home
 from darkfactory.actions.settings import Operator
+from darkfactory.adapters.backoff import Backoff
 from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.tree import remove
@@ -157,13 +157,12 @@ class Workspace:
             raise broken.adding(f"`ready` last said: {answer}") from None
 
     def await_start(self, process: Process, command: str, is_up: Callable[[], bool]) -> None:
-        patience, pause = self.project.policy.startup_seconds, 0.05
-        deadline = time.monotonic() + patience
+        patience = self.project.policy.startup_seconds
+        backoff = Backoff(self.project.stop.sleep, 0.05, 0.5, growth=1.2)
         while not is_up():
-            if process.exit_code is not None or time.monotonic() > deadline:
+            if process.exit_code is not None or backoff.waited > patience:
                 raise not_up(process, command, patience)
-            self.project.stop.sleep(pause)
-            pause = min(pause * 1.2, 0.5)
+            backoff.pause()
 
 
 def not_up(process: Process, command: str, waited: float = 0) -> Broken:

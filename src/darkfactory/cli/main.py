@@ -9,6 +9,7 @@ from darkfactory.cli import (
     configuring,
     deciding,
     doctor,
+    export,
     report,
     reporting,
     scaling,
@@ -26,7 +27,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (starting, configuring, doctor, reporting, report, deciding, verifying, serving, scaling):
+_MODULES = (starting, configuring, doctor, reporting, export, report, deciding, verifying, serving, scaling)
+for module in _MODULES:
     app.add_typer(module.commands)
 
 

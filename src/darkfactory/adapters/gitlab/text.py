@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from darkfactory.core.markup import inert, printable
+from darkfactory.core.markup import inert, one_line, printable
 
 Place = Literal["title", "body", "commit"]
 
@@ -30,7 +30,7 @@ _FIXUP = re.compile(r"(?:fixup|squash)(?=!)")
 def as_text(text: str, place: Place = "body") -> str:
     text = printable(text.replace("\r", ""))
     if place == "title":
-        text = " ".join(text.split())
+        text = one_line(text)
     if len(text) > _LIMITS[place]:
         text = text[: _LIMITS[place]] + (_CUT if place == "body" else "")
     text = _SKIPS_CI.sub(r"(\1)", _CLOSING.sub(r"\1 (ref)", text))

@@ -11,6 +11,7 @@ from darkfactory.adapters.masking import Masker
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.model.request import well_formed
 from darkfactory.core.errors import Cause, Failure
+from darkfactory.core.markup import one_line
 from darkfactory.core.pricing import Usage
 
 NOT_BILLED = Usage()
@@ -62,7 +63,7 @@ class RequestRejected(CallFailed):
 
 def quoted(detail: object, access: ModelAccess) -> str:
     """Someone else's words, fit for our message. A gateway may echo the key, or send a whole page."""
-    return " ".join(Masker(access.secrets()).mask(well_formed(str(detail))).split())[:_LONGEST_DETAIL]
+    return one_line(Masker(access.secrets()).mask(well_formed(str(detail))))[:_LONGEST_DETAIL]
 
 
 def from_connection(error: anthropic.APIConnectionError, access: ModelAccess) -> CallFailed:
