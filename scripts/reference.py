@@ -17,6 +17,7 @@ from darkfactory.core.config import CheckTable, Config, Process, Service, Uat
 from darkfactory.core.markup import one_line, paragraphs
 from darkfactory.core.policy import ROLES, GitLabPolicy, Policy, RoleSettings
 from darkfactory.core.pricing import PRICES, Price
+from scripts import diagrams
 
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 _NOTICE = "<!-- Written by `make docs`. Change the help or the docstring in the code instead. -->"
@@ -25,7 +26,10 @@ _COMMON = ("RUN", "--json")
 
 def pages() -> dict[Path, str]:
     parts = {"commands.md": _commands(), "settings.md": _settings(), "toml.md": _toml()}
-    return {FOLDER / name: paragraphs(each[0], _NOTICE, *each[1:]) + "\n" for name, each in parts.items()}
+    written = {FOLDER / name: paragraphs(each[0], _NOTICE, *each[1:]) + "\n" for name, each in parts.items()}
+    return written | {
+        FOLDER.parent / f"images/{draw.__name__}.svg": draw() for draw in (diagrams.parts, diagrams.stages)
+    }
 
 
 def _commands() -> list[str]:

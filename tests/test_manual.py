@@ -7,6 +7,7 @@ import sys
 import tomllib
 from types import UnionType
 from typing import Annotated, Union, get_args, get_origin
+from xml.etree import ElementTree
 
 import pytest
 from pydantic import BaseModel
@@ -16,6 +17,7 @@ from darkfactory.actions.home import VARIABLES
 from darkfactory.actions.settings import operator_from_environment
 from darkfactory.actions.variables import Variables
 from darkfactory.cli.main import app
+from darkfactory.core import reducer
 from darkfactory.core.config import read_config
 from darkfactory.core.script import Script
 from scripts import reference
@@ -44,6 +46,13 @@ def test_the_site_builds_strictly_and_loads_nothing_from_elsewhere(tmp_path):
 def test_the_reference_is_current():
     stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
     assert not stale, "Run `make docs`."
+
+
+def test_the_diagram_of_the_stages_follows_the_reducers_rules():
+    drawn = ElementTree.parse(CHECKOUT / "docs/images/stages.svg").iterfind(".//*[@font-weight='bold']")
+    stages = [each.text for each in drawn if "person" not in each.text]
+
+    assert stages == [rule.__name__ for rule in reducer._RULES]
 
 
 def test_the_readme_lists_every_page_and_its_links_lead_somewhere():
