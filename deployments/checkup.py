@@ -1,6 +1,5 @@
 """`doctor`: the checks in order, with the settings that a run would get."""
 
-import os
 from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
@@ -15,7 +14,7 @@ from darkfactory.actions.home import Home
 from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.actions.team import check_storage
 from darkfactory.adapters.environments.settings import AwsSettings
-from darkfactory.adapters.forge.location import locate
+from darkfactory.adapters.forge.location import is_address, locate
 from darkfactory.adapters.gitlab.client import HOW_TO_CONNECT
 from darkfactory.adapters.masking import Masker, ledger_passwords
 from darkfactory.core.errors import InputError
@@ -37,7 +36,7 @@ class _Visit:
 
     def __init__(self, repo: str | None, base: str | None) -> None:
         self._repo, self._base = repo, base
-        self._address = repo if repo and ":" in repo and not os.path.lexists(repo) else None
+        self._address = repo if repo and is_address(repo) else None
         self._home: Home | None = None
         self._copy: WorkingCopy | None = None
         self._ledger_is_current = False

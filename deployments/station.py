@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from darkfactory.actions.home import Home
+from darkfactory.actions.links import run_link
 from darkfactory.actions.team import Team, has_workers, team_of
 from darkfactory.adapters.files import write_whole
 from darkfactory.core.contract import Contract
@@ -120,7 +121,5 @@ class Station:
             yield
 
     def link(self, flow_run_id: str | None) -> str | None:
-        if self.team:
-            return f"{self.team.url}/runs/flow-run/{flow_run_id}" if flow_run_id else None
-        beacon = self.last_beacon()
-        return f"{beacon.url}/v2/runs/flow-run/{flow_run_id}" if beacon and flow_run_id else None
+        embedded = beacon.url if (beacon := self.last_beacon()) else None
+        return run_link(self.team, embedded, flow_run_id) if flow_run_id and (self.team or embedded) else None

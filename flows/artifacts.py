@@ -11,6 +11,7 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
 from darkfactory.actions.home import Home
+from darkfactory.actions.links import EMBEDDED_UI
 from darkfactory.actions.report.page import as_markdown, whole_diff
 from darkfactory.core import progress
 from darkfactory.core.markup import clip, fenced, inert, inline, one_line
@@ -61,7 +62,7 @@ class Artifacts:
             pages["details"] = self._page("details", inline(run.asking.title), run.asking.text)
         if run.draft:
             pages["spec"] = self._spec(run)
-        return {name: f"/v2/artifacts/artifact/{found}" for name, found in pages.items()}
+        return {name: f"{EMBEDDED_UI}/artifacts/artifact/{found}" for name, found in pages.items()}
 
     def _spec(self, run: Snapshot) -> UUID:
         return self._page("spec", f"The spec, digest {run.spec_draft.digest[:12]}", run.spec.markdown)

@@ -10,6 +10,7 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.settings import get_current_settings
 
 from darkfactory.actions.home import Home
+from darkfactory.actions.links import run_link
 from darkfactory.actions.team import team_of
 from darkfactory.blocks.inventory import notifiers
 from darkfactory.blocks.settings import load_operator
@@ -97,6 +98,5 @@ class _Post:
         return not any(each.state and shows_form(each.state, run.asking) for each in found)
 
     def _link(self, run_id: str) -> str:
-        ui = team.url if (team := team_of(self._home)) else f"{get_current_settings().ui_url}/v2"
         flow_run_id = self._ledger.row(run_id).flow_run_id
-        return f"{ui}/runs/flow-run/{flow_run_id}" if flow_run_id else f"{ui}/runs"
+        return run_link(team_of(self._home), get_current_settings().ui_url, flow_run_id)

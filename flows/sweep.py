@@ -62,7 +62,7 @@ def _sweep(home: Home, rows: list[RunRow], thorough: bool) -> list[str]:
 def _miss_wake(home: Home, run_id: str, error: Exception) -> list[str]:
     """A wake that Prefect prevents counts like one that came to nothing."""
     with suppress(Exception):  # one sick run must not hold up the others
-        if _is_due(row := home.ledger.row(run_id)) and not is_held(row) and not _lacks_room(home):
+        if (row := home.ledger.row(run_id)).is_due and not is_held(row) and not _lacks_room(home):
             count_wake(home, row)
             return [f"{run_id}: {line}" for line in ask_if_stalled(home, run_id, plainly(error))]
     return []
@@ -127,11 +127,11 @@ class _Sweep:
                 tidy(home, run)
             yield run.outcome
         elif run.asking:
-            if _is_due(latest) or not (state and shows_form(state, run.asking)):
+            if latest.is_due or not (state and shows_form(state, run.asking)):
                 yield from self._wake(latest, run, flow_run)
             elif row.settled != row.version and run.asking.topic != "landing":  # its way may clear unasked
                 home.ledger.change(row.id, settled=row.version)
-        elif _is_due(latest) and row.id in self._turns:
+        elif latest.is_due and row.id in self._turns:
             yield from self._wake(latest, run, flow_run)
         elif not (state and flow_runs.is_parked(state)):
             self._schedule(latest, run, flow_run, flow_runs.parked(latest))
@@ -169,10 +169,6 @@ def _cancelled_by_a_person(state: State[Any] | None) -> bool:
 def _lacks_room(home: Home) -> bool:
     """With a shared ledger, the work may go to a machine whose disk is not full."""
     return not home.shares_ledger and shortage(home.path) is not None
-
-
-def _is_due(row: RunRow) -> bool:
-    return row.due_at is not None and row.due_at <= time.time()
 
 
 def _is_resting(state: State[Any]) -> bool:

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from darkfactory.actions.exported_tests import write_tests
 from darkfactory.core.errors import InputError
 from darkfactory.core.results import Scenario
-from darkfactory.core.script import Script, Verb
+from darkfactory.core.script import Script
 from darkfactory.core.script_export import module_source
+from darkfactory.core.script_verbs import Verb
 from tests.adapters.browser_rig import click, goto, see, step
 from tests.support.exported import run_exported
 

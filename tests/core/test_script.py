@@ -4,8 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from darkfactory.core.contract import explain
-from darkfactory.core.script import Script, Step, Verb
+from darkfactory.core.script import Script, Step
 from darkfactory.core.script_filling import filled
+from darkfactory.core.script_verbs import Verb
 
 GOTO, EXPECT = {"do": "goto", "path": "/"}, {"do": "expect_text", "text": "Hi"}
 

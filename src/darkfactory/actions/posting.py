@@ -147,7 +147,7 @@ def _verdicts(context: Context, task: TaskState, attempt: Attempt) -> None:
         f"The {role.replace('_', ' ')} {'rejects' if review.serious else 'passes'} it."
         for role, review in sorted(attempt.reviews.items())
     ]
-    minor = [str(f) for review in attempt.reviews.values() for f in review.findings if f.severity == "minor"]
+    minor = [str(f) for review in attempt.reviews.values() for f in review.minor]
     text = paragraphs(
         f"Verdicts on {attempt.head}:",
         bullets(lines),

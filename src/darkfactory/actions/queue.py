@@ -23,8 +23,7 @@ def whose_turn(ledger: Ledger, limit: int) -> list[str]:
 
 def waits_for_room(ledger: Ledger, run_id: str, limit: int) -> bool:
     row = ledger.row(run_id)
-    due = row.due_at is not None and row.due_at <= time.time()
-    return due and not is_held(row) and run_id not in whose_turn(ledger, limit)
+    return row.is_due and not is_held(row) and run_id not in whose_turn(ledger, limit)
 
 
 def take_turn(ledger: Ledger, run_id: str, limit: int, flow_run_id: str | None = None) -> Lease | None:

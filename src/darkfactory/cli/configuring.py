@@ -10,7 +10,7 @@ import typer
 
 from darkfactory.actions.home import Home
 from darkfactory.actions.settings import Operator, operator_from_environment
-from darkfactory.adapters.forge.location import locate
+from darkfactory.adapters.forge.location import is_address, locate
 from darkfactory.adapters.git.working_copy import working_files
 from darkfactory.cli.inputs import read_bytes
 from darkfactory.cli.terminal import AsJson, interactive, print_json, say
@@ -123,8 +123,7 @@ def _settings_of_a_run(home: Home) -> tuple[Operator, list[str]]:
 
 
 def _working_copy(repo: str) -> Path:
-    remote = ":" in repo and not os.path.lexists(repo)
-    if remote or not ((root := Path(locate(repo))) / ".git").exists():
+    if is_address(repo) or not ((root := Path(locate(repo))) / ".git").exists():
         raise InputError("That is not a working copy. Clone the repository, and give the clone's folder.")
     return root
 

@@ -225,4 +225,4 @@ def _flaky(task: TaskState) -> list[str]:
 
 def _minor(attempt: Attempt) -> list[str]:
     reviews = [attempt.reviews[role] for role in REVIEWERS if role in attempt.reviews]
-    return [str(finding) for review in reviews for finding in review.findings if finding.severity == "minor"]
+    return [str(finding) for review in reviews for finding in review.minor]

@@ -126,6 +126,10 @@ class Review(Contract):
         """These block the merge whatever the verdict says."""
         return [finding for finding in self.findings if finding.severity != "minor"]
 
+    @property
+    def minor(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "minor"]
+
 
 class Scenario(Contract):
     key: Key

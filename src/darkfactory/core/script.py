@@ -9,101 +9,10 @@ from pydantic import Field, field_validator, model_validator
 
 from darkfactory.core import script_values
 from darkfactory.core.contract import Contract, Text
+from darkfactory.core.script_verbs import SHAPES, Verb
 
 MAX_STEPS = 200
 MAX_PLAYED = 1000
-
-Verb = Literal[
-    "goto",
-    "reload",
-    "back",
-    "click",
-    "double_click",
-    "hover",
-    "fill",
-    "select",
-    "check",
-    "uncheck",
-    "upload",
-    "tab_to",
-    "press",
-    "type",
-    "clear_cookies",
-    "wait",
-    "repeat",
-    "request",
-    "run",
-    "expect_text",
-    "expect_no_text",
-    "expect_order",
-    "expect_url",
-    "expect_status",
-    "expect_header",
-    "expect_dialog",
-    "expect_no_dialog",
-    "expect_download",
-    "expect_value",
-    "expect_checked",
-    "expect_unchecked",
-    "expect_visible",
-    "expect_hidden",
-    "expect_focused",
-    "expect_enabled",
-    "expect_disabled",
-    "expect_count",
-]
-
-
-class _Shape(NamedTuple):
-    needs: tuple[str, ...] = ()
-    allows: tuple[str, ...] = ()
-    target: Literal["required", "optional", "none"] = "none"
-    or_pattern: bool = False
-    """A pattern may stand in for the last field that it needs."""
-
-
-_ELEMENT = _Shape(target="required")
-_ELEMENT_AND_VALUE = _Shape(("value",), target="required")
-_TEXT = _Shape(("text",), target="optional", or_pattern=True)
-_SHAPES: dict[Verb, _Shape] = {
-    "goto": _Shape(("path",)),
-    "reload": _Shape(),
-    "back": _Shape(),
-    "click": _Shape(allows=("dialog", "value"), target="required"),
-    "double_click": _ELEMENT,
-    "hover": _ELEMENT,
-    "fill": _ELEMENT_AND_VALUE,
-    "select": _ELEMENT_AND_VALUE,
-    "check": _ELEMENT,
-    "uncheck": _ELEMENT,
-    "upload": _Shape(("filename", "value"), target="required"),
-    "tab_to": _ELEMENT,
-    "press": _Shape(("value",), ("dialog",), "optional"),
-    "type": _Shape(("value",)),
-    "clear_cookies": _Shape(),
-    "wait": _Shape(("seconds",)),
-    "repeat": _Shape(("times",), ("count",)),
-    "request": _Shape(("path",), ("method", "headers", "body")),
-    "run": _Shape(("command",)),
-    "expect_text": _TEXT,
-    "expect_no_text": _TEXT,
-    "expect_order": _Shape(("texts",), target="optional"),
-    "expect_url": _Shape(("path",), or_pattern=True),
-    "expect_status": _Shape(("status",)),
-    "expect_header": _Shape(("name", "text"), or_pattern=True),
-    "expect_dialog": _Shape(("text",), or_pattern=True),
-    "expect_no_dialog": _Shape(),
-    "expect_download": _Shape(("filename",), or_pattern=True),
-    "expect_value": _Shape(("value",), target="required", or_pattern=True),
-    "expect_checked": _ELEMENT,
-    "expect_unchecked": _ELEMENT,
-    "expect_visible": _ELEMENT,
-    "expect_hidden": _ELEMENT,
-    "expect_focused": _ELEMENT,
-    "expect_enabled": _ELEMENT,
-    "expect_disabled": _ELEMENT,
-    "expect_count": _Shape(("count",), target="required"),
-}
 
 
 class Step(Contract):
@@ -182,7 +91,7 @@ class Step(Contract):
 
     @model_validator(mode="after")
     def _fits_its_verb(self) -> Self:
-        shape, given = _SHAPES[self.do], self.given()
+        shape, given = SHAPES[self.do], self.given()
         needs = (*shape.needs[:-1], "pattern") if shape.or_pattern and "pattern" in given else shape.needs
         if missing := [field for field in needs if field not in given]:
             raise ValueError(f"{self.do} needs {' and '.join(missing)}")
@@ -210,7 +119,7 @@ class Step(Contract):
     @property
     def target(self) -> dict[str, str]:
         """The fields that say which element is meant."""
-        shape = _SHAPES[self.do]
+        shape = SHAPES[self.do]
         ways = ("role", "name", "label", "text", "selector", "within") if shape.target != "none" else ()
         return {way: getattr(self, way) for way in ways if way not in shape.needs and getattr(self, way)}
 

@@ -1,5 +1,7 @@
 """The ledger's tables. A change here needs a migration."""
 
+import time
+
 from sqlalchemy import BigInteger, Dialect, MetaData, String, TypeDecorator
 from sqlmodel import Field, SQLModel
 
@@ -51,6 +53,10 @@ class RunRow(Table, table=True):
     def version(self) -> int:
         """Grows with every fact and every driver."""
         return self.receipts + self.epoch
+
+    @property
+    def is_due(self) -> bool:
+        return self.due_at is not None and self.due_at <= time.time()
 
 
 class FactRow(Table, table=True):

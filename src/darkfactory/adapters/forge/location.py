@@ -16,6 +16,11 @@ _SCP_STYLE = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?!:)[^@]+")
 _FIX = "Give --repo the path or URL of a git repository."
 
 
+def is_address(repo: str) -> bool:
+    """As opposed to a path, which may hold a colon too."""
+    return ":" in repo and not os.path.lexists(repo)
+
+
 def locate(repo: str) -> str:
     """The canonical source: a URL, a bare repository's folder or the top of a work tree.
 
