@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-from darkfactory.core.policy import RoleName
+from darkfactory.core.policy import REVIEWERS, RoleName
 
 _PROMPTS: dict[RoleName, tuple[str, ...]] = {
     "requirements": ("requirements",),
@@ -15,6 +15,8 @@ _PROMPTS: dict[RoleName, tuple[str, ...]] = {
     "tester": ("tester",),
     "documenter": ("documenter",),
 }
+VARIANTS: dict[RoleName, tuple[str, ...]] = {"tester": ("program",), **dict.fromkeys(REVIEWERS, ("docs",))}
+"""Each has a file VARIANT_ROLE.md, which takes the place of the role's own."""
 
 
 @cache

@@ -6,9 +6,9 @@ from darkfactory.actions.coding import Docs
 from darkfactory.actions.doctor.findings import Seen
 from darkfactory.actions.operator_checks import priced
 from darkfactory.actions.refinement import Questions, Readiness
-from darkfactory.actions.tester_forms import Lack, Submission
+from darkfactory.actions.tester_forms import Lack, ProgramSubmission, Submission
 from darkfactory.adapters.model.access import plain_model_name
-from darkfactory.agents.roles import system_prompt
+from darkfactory.agents.roles import VARIANTS, system_prompt
 from darkfactory.agents.tools import schema_of
 from darkfactory.core.contract import Contract
 from darkfactory.core.policy import REVIEWERS, ROLES, Policy, RoleName
@@ -20,7 +20,7 @@ RESULTS: dict[RoleName, tuple[type[Contract], ...]] = {
     "planner": (Plan,),
     "coder": (Work,),
     "scenario_writer": (Scenarios,),
-    "tester": (Submission, Lack),
+    "tester": (Submission, ProgramSubmission, Lack),
     "documenter": (Docs,),
     **dict.fromkeys(REVIEWERS, (Review,)),
 }
@@ -43,7 +43,7 @@ def roles(policy: Policy) -> Seen:
 
 def _broken(role: RoleName) -> str | None:
     try:
-        for variant in ("", "docs") if role in REVIEWERS else ("",):
+        for variant in ("", *VARIANTS.get(role, ())):
             system_prompt(role, variant)
         for contract in RESULTS[role]:
             schema_of(contract)
