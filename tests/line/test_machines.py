@@ -7,9 +7,9 @@ from darkfactory.actions.report.page import as_html
 from darkfactory.actions.saving import save_work
 from darkfactory.actions.verifying import verify
 from darkfactory.core.facts import Failed, Published
-from darkfactory.ledger.leases import LeaseLost
+from darkfactory.ledger.leases import LEASE_SECONDS, LeaseLost
 from tests.support.cast import Held, call, plan, submit, task
-from tests.support.machines import hop, lapse, on, share
+from tests.support.machines import hop, lapse, on, share, skip_time
 from tests.support.meddling import begin, content, files_in, give_up, published, shell, told, when
 from tests.support.repos import commit, contents, git
 
@@ -78,7 +78,7 @@ def test_a_conversation_finds_its_files_on_any_machine_and_never_stale_ones(worl
         assert content(machine, "a.py", unfinished) == "two\n"
 
     world.until("merge")
-    assert told(cast, "coder", 5).startswith("two\n") and len(world.run.task("t1").attempts) == 1
+    assert told(cast, "coder", 5).splitlines()[0] == "two" and len(world.run.task("t1").attempts) == 1
     assert "index.html" not in files_in(world) and content(world, "made.sh") == "made\n"
 
 
@@ -134,6 +134,21 @@ def test_a_frozen_machine_that_wakes_to_push_moves_nothing(world, step):
 
     assert world.run.outcome == "merged" and verify(world.home, world.id).ok
     assert [(git(world.repo, "rev-parse", "main"), len(world.run.events))] == seen
+
+
+def test_a_machine_that_thaws_does_not_bring_a_deleted_branch_back(world, monkeypatch):
+    def freeze():
+        lapse(world)
+        other = on(world, "second")
+        tidy(other.home, other.finish())
+        skip_time(monkeypatch, LEASE_SECONDS)
+
+    approved(world)
+    when(world, "Publishing t1", freeze)
+    with pytest.raises(LeaseLost):
+        world.settle()
+
+    assert published(world.repo) == []
 
 
 def test_a_late_push_is_adopted_and_each_machine_clears_its_own_workspace(world):

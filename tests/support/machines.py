@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import time
 from contextlib import suppress
 
 from darkfactory.actions.home import Home
@@ -24,6 +25,12 @@ def on(world, machine):
 
 def lapse(world):
     Lease(world.home.ledger.database, world.id, world.home.ledger.row(world.id).epoch).release()
+
+
+def skip_time(monkeypatch, seconds):
+    """The clock, as a process finds it when it thaws."""
+    true_time = time.time
+    monkeypatch.setattr(time, "time", lambda: true_time() + seconds)
 
 
 class _OneStep(list):

@@ -20,6 +20,7 @@ from darkfactory.actions.handlers import handle
 from darkfactory.actions.home import Home
 from darkfactory.actions.settings import Operator
 from darkfactory.adapters.disk import require_room, shortage
+from darkfactory.adapters.minder import Minder, minded_by
 from darkfactory.adapters.model.client import Model
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.actions import Agenda, Record, Stage, Step
@@ -53,7 +54,7 @@ class Driver:
         self._lock = threading.RLock()
         self._stops: dict[str, Stop] = {}
         self._halted = Stop()
-        self._watched = 0
+        self._watched, self._renewed = 0, time.time()
         events = home.ledger.events(lease.run_id)
         self._announced = max((event.number for event in events if event.slot), default=0)
 
@@ -98,7 +99,7 @@ class Driver:
                 return
             with self._stoppable(step, stop):
                 self._record(step, Started(key=step.key, doing=action.describe()), step.slot)
-                result = self._attempt(step, stop)
+                result = self._attempt(step, stop if action.costly else Stop())
             # An effect has happened whether or not it is still wanted. An opinion that comes late is dropped.
             self._record(step if action.costly else None, result, step.slot)
             if isinstance(result, Failed) and result.cause == "quota":
@@ -160,11 +161,12 @@ class Driver:
 
     @contextmanager
     def _stoppable(self, step: Step, stop: Stop) -> Iterator[None]:
-        if step.action.costly:
-            self._stops[step.key] = stop
+        """A step that is not costly has an effect, and is stopped only in a slow git transfer."""
+        self._stops[step.key] = stop
         try:
             self._halted.check()
-            yield
+            with minded_by(Minder(partial(self._renew_after, LEASE_SECONDS / 2), stop.check)):
+                yield
         finally:
             self._stops.pop(step.key, None)
 
@@ -189,19 +191,22 @@ class Driver:
             self._lease.release()
 
     def _watch(self) -> None:
-        renewed = time.monotonic()
         try:
             while True:
                 self._halted.sleep(WATCH_SECONDS)
                 with suppress(OperationalError, LedgerUnavailable):
-                    if time.monotonic() - renewed > LEASE_SECONDS / 12:
-                        self._lease.renew()
-                        renewed = time.monotonic()
+                    self._renew_after(LEASE_SECONDS / 12)
                     self._stop_unwanted()
         except Interrupted:
             pass
         finally:
             self._halt()
+
+    def _renew_after(self, seconds: float) -> None:
+        # The wall clock runs on while a machine sleeps, and may be set back.
+        if abs((now := time.time()) - self._renewed) > seconds:
+            self._lease.renew()
+            self._renewed = now
 
     def _stop_unwanted(self) -> None:
         if (count := len(self._home.ledger.events(self._lease.run_id))) > self._watched:

@@ -11,9 +11,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from darkfactory.adapters.minder import minder
 from darkfactory.core.errors import Failure
 
 _INSTALL = "Install git 2.38 or newer."
+_REMOTE = ("fetch", "ls-remote", "push")
+_QUICK_SECONDS = 3
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -126,7 +129,9 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         """Run a command whose refusal is an answer. Being cut short is never one."""
         with self.start(*args, seconds=seconds) as process:
-            output, complaint = process.communicate(stdin)
+            output, complaint = (
+                _transfer(process, stdin) if args[0] in _REMOTE else process.communicate(stdin)
+            )
         if process.returncode < 0:
             raise failure(args[0], process.returncode, complaint)
         return subprocess.CompletedProcess(args, process.returncode, output, complaint)
@@ -134,6 +139,8 @@ class Git:
     @contextmanager
     def start(self, *args: str, seconds: float = 600) -> Iterator[subprocess.Popen[bytes]]:
         """A running git, ended with its children after `seconds` or when the block is left."""
+        if args[0] in ("push", "update-ref"):
+            minder().before_write()
         try:
             process = subprocess.Popen(
                 ["git", "-C", self.folder, *args],
@@ -183,6 +190,16 @@ def require_git() -> str:
     if [int(number) for number in re.findall(r"\d+", version)[:2]] < [2, 38]:
         raise Failure("configuration", f"git {version} is too old. {_INSTALL}")
     return version
+
+
+def _transfer(process: subprocess.Popen[bytes], stdin: bytes) -> tuple[bytes, bytes]:
+    """A quick one is left to finish, so that its effect is recorded even if it is no longer wanted."""
+    while True:
+        try:
+            return process.communicate(stdin, timeout=_QUICK_SECONDS)
+        except subprocess.TimeoutExpired:
+            stdin = b""
+        minder().while_waiting()
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -12,6 +12,7 @@ from darkfactory.adapters.addresses import origin_of
 from darkfactory.adapters.backoff import Backoff
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.gitlab.pace import Pace, pause
+from darkfactory.adapters.minder import minder
 from darkfactory.core.errors import Cause, Failure
 
 LAG_POLLS = 4
@@ -51,6 +52,8 @@ class _OneOrigin(requests.Session):
             )
         if self._pace:
             self._pace.take()
+        if request.method not in ("GET", "HEAD"):
+            minder().before_write()
         response = super().send(request, **options)
         wait = response.headers.get("Retry-After", "")
         self.retry_after = float(wait) if wait.isdigit() else 60.0 * (response.status_code == 429)
