@@ -85,7 +85,7 @@ def _deliver(client: SyncPrefectClient, home: Home, submission: Submission, flow
     try:
         check_worker(home)
         operator = load_operator()
-        home.connect(operator.gitlab)
+        home.adopt(operator)
         run_id = _find_or_create(home, operator, submission, flow_run)
     except (InputError, Failure) as error:
         return refused(error)
