@@ -1,9 +1,9 @@
 """Acceptance environments as Prefect blocks. There may be many, and each lists its repositories."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from prefect.blocks.core import Block
-from prefect.client.orchestration import SyncPrefectClient
 from pydantic import GetJsonSchemaHandler
 from pydantic_core import CoreSchema
 
@@ -14,7 +14,7 @@ from darkfactory.adapters.environments.settings import (
     PipelineSettings,
     RemoteSettings,
 )
-from darkfactory.blocks.documents import EDITABLE, contract_from
+from darkfactory.blocks.documents import EDITABLE, Saved
 
 
 class _Form:
@@ -56,12 +56,10 @@ ENVIRONMENT_BLOCKS: dict[type[Block], type[EnvironmentSettings]] = {
 }
 
 
-def saved_environments(client: SyncPrefectClient) -> dict[str, EnvironmentSettings]:
-    blocks = {block.get_block_type_slug(): block for block in ENVIRONMENT_BLOCKS}
-    wanted = {"block_types": {"slug": {"any_": list(blocks)}}, "include_secrets": True}
+def environments_among(saved: Iterable[Saved]) -> dict[str, EnvironmentSettings]:
     found: dict[str, EnvironmentSettings] = {}
-    for document in client.request("POST", "/block_documents/filter", json=wanted).json():
-        block = blocks[document["block_type"]["slug"]]
-        settings = contract_from(ENVIRONMENT_BLOCKS[block], block, document["name"], document["data"])
-        found[f"{settings.kind}/{document['name']}"] = settings
+    for each in saved:
+        if contract := ENVIRONMENT_BLOCKS.get(each.block):
+            settings = each.read(contract)
+            found[f"{settings.kind}/{each.name}"] = settings
     return found

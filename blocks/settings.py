@@ -3,8 +3,6 @@
 from typing import Any
 
 from prefect.blocks.core import Block
-from prefect.client.orchestration import get_client
-from prefect.exceptions import ObjectNotFound
 from pydantic import GetJsonSchemaHandler
 from pydantic_core import CoreSchema
 
@@ -12,8 +10,8 @@ from darkfactory.actions.settings import Operator, operator_from_environment
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
-from darkfactory.blocks.documents import EDITABLE, Value, contract_from
-from darkfactory.blocks.environments import ENVIRONMENT_BLOCKS, saved_environments
+from darkfactory.blocks.documents import EDITABLE, Value, saved_blocks
+from darkfactory.blocks.environments import ENVIRONMENT_BLOCKS, environments_among
 from darkfactory.blocks.results import ResultsBlock
 from darkfactory.core.contract import Contract
 from darkfactory.core.policy import Policy
@@ -72,12 +70,7 @@ BLOCKS: tuple[type[Block], ...] = (
 
 
 def is_saved(contract: type[Contract], name: str) -> bool:
-    with get_client(sync_client=True) as client:
-        try:
-            client.read_block_document_by_name(name, _block_for(contract).get_block_type_slug())
-        except ObjectNotFound:
-            return False
-    return True
+    return any(each.name == name for each in saved_blocks([_block_for(contract)]))
 
 
 def save(settings: Contract, name: str) -> None:
@@ -89,20 +82,16 @@ def _block_for(contract: type[Contract]) -> type[Block]:
 
 
 def load_operator() -> Operator:
-    fallback = operator_from_environment()
-    with get_client(sync_client=True) as client:
+    fallback, saved = operator_from_environment(), saved_blocks(BLOCKS)
+    defaults = {each.block: each for each in saved if each.name == BLOCK_NAME}
 
-        def saved(block: type[Block], otherwise: Value) -> Value:
-            try:
-                document = client.read_block_document_by_name(BLOCK_NAME, block.get_block_type_slug())
-            except ObjectNotFound:
-                return otherwise
-            return contract_from(type(otherwise), block, BLOCK_NAME, document.data)
+    def chosen(block: type[Block], otherwise: Value) -> Value:
+        return defaults[block].read(type(otherwise)) if block in defaults else otherwise
 
-        return Operator(
-            policy=saved(PolicyBlock, fallback.policy),
-            sandbox=saved(SandboxBlock, fallback.sandbox),
-            model=saved(ModelBlock, fallback.model),
-            gitlab=saved(GitLabBlock, fallback.gitlab),
-            environments=saved_environments(client) or fallback.environments,
-        )
+    return Operator(
+        policy=chosen(PolicyBlock, fallback.policy),
+        sandbox=chosen(SandboxBlock, fallback.sandbox),
+        model=chosen(ModelBlock, fallback.model),
+        gitlab=chosen(GitLabBlock, fallback.gitlab),
+        environments=environments_among(saved) or fallback.environments,
+    )

@@ -14,7 +14,7 @@ _driver: ContextVar[Driver] = ContextVar("driver")
 
 
 def _stage_flow(stage: Stage) -> Flow[[str], None]:
-    @flow(name=stage, flow_run_name=f"{{run_id}} {DOING[stage]}", persist_result=False)
+    @flow(name=stage, persist_result=False)
     def work(run_id: str) -> None:
         _driver.get().work_through(stage)
 
@@ -26,4 +26,4 @@ STAGES = {stage: _stage_flow(stage) for stage in get_args(Stage)}
 
 def drive(driver: Driver, run_id: str) -> None:
     _driver.set(driver)
-    driver.drive(lambda stage: enter(DOING[stage], lambda: STAGES[stage](run_id)))
+    driver.drive(lambda stage: enter(STAGES[stage], run_id, DOING[stage]))

@@ -8,11 +8,14 @@ from statistics import median
 from bench.figures import Figure
 from bench.lab import Lab, require
 from bench.peers import MINI
+from darkfactory.core.facts import Coded, Gated, Planned, Reviewed
 from tests.support.cast import Held, plan, task
 from tests.support.job import Job
 from tests.support.waiting import eventually
 
 SAMPLES = 3
+COSTLY = (Planned, Coded, Gated, Reviewed)
+"""What a five-task run does in tasks."""
 
 
 def start(lab: Lab) -> Iterator[Figure]:
@@ -73,9 +76,9 @@ def _five_tasks(lab: Lab) -> tuple[float, float]:
     began, ended = sorted(datetime.fromisoformat(state["timestamp"]).timestamp() for state in states)[-2:]
     serving = sum(each.answered - each.arrived for each in lab.exchanges(job))
 
-    # Prefect records task runs a moment late. Beside those in the stages, one enters each stage.
-    eventually(lambda: _count_tasks(lab, [job.flow_run_id]) >= len(stages))
-    tasks = _count_tasks(lab, [each["id"] for each in stages]) + len(stages)
+    tasks = sum(isinstance(event.fact, COSTLY) for event in job.run.events if event.at > began)
+    # Prefect records task runs a moment late.
+    eventually(lambda: _count_tasks(lab, [each["id"] for each in stages]) == tasks)
     lab.cancel(job)
     return ended - began - serving, lab.in_prefect("bare", len(stages), tasks)
 

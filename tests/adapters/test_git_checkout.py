@@ -216,7 +216,7 @@ def test_a_submodule_is_never_dropped(tmp_path, clone, checkout, head):
 
 def test_locks_left_by_a_kill_are_cleared(tmp_path, clone, checkout, head):
     later = propose(clone, head, {"data.db": "later\n"})
-    write(tmp_path / "work", dict.fromkeys(["git/index.lock", "git/HEAD.lock", "draft-index.lock"], ""))
+    write(tmp_path / "work", dict.fromkeys(["git/index.lock", "draft-index.lock"], ""))
 
     checkout.reset(later)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import Git, join, split
-from darkfactory.adapters.git.repository import SUBMODULE, Entry, Matches, is_attributes, revision
+from darkfactory.adapters.git.repository import SUBMODULE, Entry, Matches, is_attributes, is_id, revision
 from darkfactory.adapters.git.storage import create, exclusively
 from darkfactory.adapters.git.tree import allow, bare, remove, strays, visible, within
 
@@ -34,19 +34,20 @@ class Checkout:
 
     def reset(self, commit: str, *, keep: Collection[str] = ()) -> None:
         """Make the tree exactly `commit`, plus the untracked paths in `keep`."""
-        commit = self._clone.git.line("rev-parse", "--verify", f"{revision(commit)}^{{commit}}")
+        if not is_id(commit):
+            commit = self._clone.git.line("rev-parse", "--verify", f"{revision(commit)}^{{commit}}")
         wanted = self._clone.entries(commit)
         with self._open() as git:
             for path in strays(self.tree, wanted, bare(keep)):
                 remove(self.tree / path)
             self._clear_mount_point()
-            if _attributes(self._tracked(git)) != _attributes(wanted):
+            if _attributes(self._tracked()) != _attributes(wanted):
                 # New line-ending rules apply to unchanged files too, and git rewrites only what it lacks.
                 git.run("read-tree", "--reset", "-u", git.line("mktree"))
             if (self._clone.path / "shallow").exists():
                 shutil.copyfile(self._clone.path / "shallow", self.git_dir / "shallow")
             git.run("read-tree", "--reset", "-u", commit)
-            git.run("update-ref", "--no-deref", "HEAD", commit)
+            write_whole(self.git_dir / "HEAD", f"{commit}\n", durable=True)
 
     def lay_out(self, commit: str) -> None:
         """Just after a reset: give the tree the files of `commit`, as changes that nobody has committed."""
@@ -55,13 +56,13 @@ class Checkout:
 
     def untracked(self) -> list[str]:
         """The top-most untracked paths, ignored ones included. Folders end in a slash."""
-        with self._open() as git:
-            return strays(self.tree, self._tracked(git))
+        with self._open():
+            return strays(self.tree, self._tracked())
 
     def dirty(self) -> list[str]:
         """Tracked files that differ from the checked-out commit."""
         with self._open() as git:
-            tracked = self._tracked(git)
+            tracked = self._tracked()
             return sorted(self._dirty(git, tracked, self._visible(git, tracked)))
 
     def exclude(self, paths: Collection[str]) -> None:
@@ -77,7 +78,7 @@ class Checkout:
 
     def files(self) -> list[str]:
         with self._open() as git:
-            return sorted(self._visible(git, self._tracked(git)))
+            return sorted(self._visible(git, self._tracked()))
 
     def search(self, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False) -> Matches:
         return self._clone.search(self.snapshot(), pattern, path=path, limit=limit, ignore_case=ignore_case)
@@ -89,7 +90,7 @@ class Checkout:
         """
         skipped = bare(skip)
         with self._open() as git:
-            tracked = self._tracked(git)
+            tracked = self._tracked()
             present = self._visible(git, tracked) | set(filter(self._is_plain_file, ignored))
             touched = self._dirty(git, tracked, present) | present.difference(tracked)
             changed = {path for path in touched if not within(path, skipped)}
@@ -110,7 +111,7 @@ class Checkout:
         }
         create(self.git_dir, files)
         self.tree.mkdir(exist_ok=True)
-        locks = (self.git_dir / "index.lock", self.git_dir / "HEAD.lock", Path(f"{self._draft_index}.lock"))
+        locks = (self.git_dir / "index.lock", Path(f"{self._draft_index}.lock"))
         with exclusively(self._folder / "busy", *locks):
             git = Git(self.tree, settings={"core.checkStat": "default"})
             yield git.using(GIT_DIR=self.git_dir, GIT_WORK_TREE=self.tree, GIT_OBJECT_DIRECTORY=objects)
@@ -135,9 +136,10 @@ class Checkout:
         if path.is_symlink() or not path.is_dir() or any(path.iterdir()):
             remove(path)
 
-    def _tracked(self, git: Git) -> Mapping[str, Entry]:
-        head = git.line("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1))
-        entries = self._clone.entries(head) if head else {}
+    def _tracked(self) -> Mapping[str, Entry]:
+        # HEAD is always detached, so the file is the id. Before the first reset it names an unborn branch.
+        head = (self.git_dir / "HEAD").read_text().strip()
+        entries = self._clone.entries(head) if is_id(head) else {}
         return {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
 
     def _visible(self, git: Git, tracked: Collection[str]) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from darkfactory.adapters.git.command import OPERATOR, Git, failure, ref_safe, split
-from darkfactory.adapters.git.repository import Change, Matches, Repository, revision
+from darkfactory.adapters.git.repository import Change, Matches, Repository, is_id, revision
 from darkfactory.adapters.git.storage import create, exclusively
 
 __all__ = ["TRANSFER_SECONDS", "Change", "Clone", "Matches", "Merge"]
@@ -87,7 +87,10 @@ class Clone(Repository):
         }
         lineage = [word for parent in parents for word in ("-p", revision(parent))]
         body = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
-        return self.git.using(**identity).line("commit-tree", *lineage, revision(tree), stdin=body)
+        commit = self.git.using(**identity).line("commit-tree", *lineage, revision(tree), stdin=body)
+        if is_id(tree):
+            self._note_tree(commit, tree)
+        return commit
 
     def merge(self, ours: str, theirs: str, message: str) -> Merge:
         """A commit that contains both: `ours` if it already does. Conflicts are committed with markers."""

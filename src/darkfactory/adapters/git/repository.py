@@ -2,11 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
+
+from cachetools import LRUCache
 
 from darkfactory.adapters.git.command import Git, failure, printable, split, text
 from darkfactory.core.errors import Failure, InputError
@@ -17,6 +20,7 @@ SYMLINK = "120000"
 GREP = ("grep", "-I", "--no-color", "--no-column", "--no-textconv")
 
 _LONGEST_LINE = 300
+_RECALLED_BYTES = 8 * 2**20
 _LFS_RULE = re.compile(rb"^[ \t]*[^#\s].*[ \t]filter=lfs(\s|$)", re.MULTILINE)
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
@@ -48,10 +52,18 @@ def revision(name: str) -> str:
     return name
 
 
+def is_id(name: str) -> bool:
+    """Only a full id always means the same object."""
+    return re.fullmatch("[0-9a-f]{40}", name) is not None
+
+
 class Repository:
     def __init__(self, git: Git) -> None:
         self._git = git
         self._entries = lru_cache(maxsize=16)(self._list)
+        self._trees: LRUCache[str, str] = LRUCache(1000)
+        self._answers: LRUCache[tuple[str, ...], bytes] = LRUCache(_RECALLED_BYTES, lambda said: len(said) + 500)
+        self._lock = threading.Lock()
 
     @property
     def git(self) -> Git:
@@ -72,11 +84,13 @@ class Repository:
         return done.returncode == 0
 
     def tree_id(self, commit: str) -> str:
-        return self.git.line("rev-parse", "--verify", f"{revision(commit)}^{{tree}}")
+        if (tree := self._tree_if_known(commit)) == commit:
+            tree = self.git.line("rev-parse", "--verify", f"{revision(commit)}^{{tree}}")
+            self._note_tree(commit, tree)
+        return tree
 
     def entries(self, commit: str) -> Mapping[str, Entry]:
-        # Only a full id always means the same files.
-        return self._entries(commit if re.fullmatch("[0-9a-f]{40}", commit) else self.tree_id(commit))
+        return self._entries(self._tree_if_known(commit) if is_id(commit) else self.tree_id(commit))
 
     def files(self, commit: str) -> dict[str, str]:
         return {path: entry.blob for path, entry in self.entries(commit).items() if entry.mode != SUBMODULE}
@@ -85,7 +99,7 @@ class Repository:
         entry = self.entries(commit).get(posixpath.normpath(path))
         if entry is None or entry.mode == SUBMODULE:
             return None
-        return self.git.run("cat-file", "blob", entry.blob)
+        return self._ask(["cat-file", "blob"], [entry.blob])
 
     def read_text(self, commit: str, path: str) -> str:
         """Empty if there is no such file."""
@@ -119,14 +133,14 @@ class Repository:
         return Matches(lines, more=False)
 
     def diff(self, old: str, new: str, *paths: str) -> str:
-        return text(self.git.run(*_DIFF, "--patch", "-M", revision(old), revision(new), "--", *paths))
+        return text(self._compare(old, new, ["--patch", "-M"], paths))
 
     def diffstat(self, old: str, new: str) -> str:
         layout = ("--stat=1000", "--stat-graph-width=20")  # wide, or git shortens long paths
-        return text(self.git.run(*_DIFF, *layout, "-M", revision(old), revision(new), "--"))
+        return text(self._compare(old, new, [*layout, "-M"]))
 
     def changes(self, old: str, new: str) -> list[Change]:
-        fields = split(self.git.run(*_DIFF, "--name-status", "-z", revision(old), revision(new), "--"))
+        fields = split(self._compare(old, new, ["--name-status", "-z"]))
         return [Change(path, _STATUS[code]) for code, path in zip(fields[::2], fields[1::2], strict=True)]
 
     def changed_paths(self, old: str, new: str) -> list[str]:
@@ -135,7 +149,7 @@ class Repository:
     def commits(self, old: str, new: str) -> list[tuple[str, str]]:
         """Id and subject of each commit that `new` adds to `old`, oldest first."""
         options = ("--reverse", "--topo-order", "--no-commit-header", "--format=%H %s")
-        log = text(self.git.run("rev-list", *options, revision(new), f"^{revision(old)}", "--"))
+        log = text(self._ask(["rev-list", *options], [revision(new), f"^{revision(old)}"], ["--"]))
         return [(line[:40], line[41:]) for line in log.split("\n")[:-1]]
 
     def unsupported(self, commit: str) -> str | None:
@@ -151,6 +165,31 @@ class Repository:
                     "neither read nor store. Use a branch without LFS rules."
                 )
         return None
+
+    def _compare(self, old: str, new: str, options: Sequence[str], paths: Sequence[str] = ()) -> bytes:
+        trees = [self._tree_if_known(revision(each)) for each in (old, new)]
+        return self._ask([*_DIFF, *options], trees, ["--", *paths])
+
+    def _ask(self, command: Sequence[str], objects: Sequence[str], rest: Sequence[str] = ()) -> bytes:
+        """The gate and the reviewers ask the same things, and what an id names never changes."""
+        words = (*command, *objects, *rest)
+        with self._lock:
+            answer = self._answers.get(words)
+        if answer is None:
+            answer = self.git.run(*words)
+            if all(is_id(each.removeprefix("^")) for each in objects) and len(answer) < _RECALLED_BYTES // 4:
+                with self._lock:
+                    self._answers[words] = answer
+        return answer
+
+    def _tree_if_known(self, commit: str) -> str:
+        with self._lock:
+            return self._trees.get(commit, commit)
+
+    def _note_tree(self, commit: str, tree: str) -> None:
+        if is_id(commit):
+            with self._lock:
+                self._trees[commit] = tree
 
     def _list(self, commit: str) -> dict[str, Entry]:
         entries = {}
