@@ -7,6 +7,7 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import chain, product
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,19 @@ def test_each_command_gets_a_fresh_shell(sandbox):
     assert output_of(sandbox, 'echo "$PWD$LEFT"') == str(sandbox.workspace)
     inside = output_of(sandbox, 'echo "$PWD $GIVEN"', folder="a b", env={"GIVEN": "$(false)"})
     assert inside == f"{sandbox.workspace}/a b $(false)"
+
+
+def test_each_command_is_judged_alone_whatever_became_of_the_one_before(sandbox):
+    endings = {
+        "exit 3": 3,
+        "true": 0,
+        "sleep 9 & exit 4": 4,
+        "kill -9 $PPID; sleep 9": 137,
+        "kill -9 $$": 137,
+    }
+    for command in chain.from_iterable(product(endings, repeat=2)):
+        outcome = sandbox.run(f"echo said; {command}", timeout=60)
+        assert (outcome.exit_code, outcome.output) == (endings[command], "said\n"), command
 
 
 @pytest.mark.parametrize(

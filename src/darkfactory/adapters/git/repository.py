@@ -62,7 +62,9 @@ class Repository:
         self._git = git
         self._entries = lru_cache(maxsize=16)(self._list)
         self._trees: LRUCache[str, str] = LRUCache(1000)
-        self._answers: LRUCache[tuple[str, ...], bytes] = LRUCache(_RECALLED_BYTES, lambda said: len(said) + 500)
+        self._answers: LRUCache[tuple[str, ...], bytes] = LRUCache(
+            _RECALLED_BYTES, lambda said: len(said) + 500
+        )
         self._lock = threading.Lock()
 
     @property

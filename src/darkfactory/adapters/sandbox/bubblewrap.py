@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from darkfactory.adapters.sandbox import supervisor
+from darkfactory.adapters.sandbox import inside
 from darkfactory.adapters.sandbox.places import Mounts
 from darkfactory.adapters.sandbox.refusals import missing, require
 from darkfactory.adapters.sandbox.settings import on_linux
@@ -16,7 +16,7 @@ from darkfactory.core.errors import Failure
 
 WORKSPACE = "/workspace"
 HOME = "/sandbox/home"
-SUPERVISOR = "/sandbox/supervisor.py"
+INSIDE = "/sandbox/inside"
 GIVEN = "/sandbox/given"
 USER = "sandbox"
 
@@ -45,7 +45,7 @@ def confine(
 ) -> tuple[list[str], list[int]]:
     """The words to put before a command, and the descriptors that they refer to."""
     words: list[str | Path] = [*_isolation(), "--hostname", USER, "--uid", _ID, "--gid", _ID]
-    words += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", supervisor.__file__, SUPERVISOR]
+    words += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", inside.__path__[0], INSIDE]
     words += ["--bind", mounts.tree, WORKSPACE, "--bind", mounts.home, HOME, "--ro-bind", given, GIVEN]
     # Shared memory goes to disk too: files in memory would escape the memory limit.
     words += ["--bind", mounts.tmp, "/tmp", "--bind", mounts.tmp, "/dev/shm"]

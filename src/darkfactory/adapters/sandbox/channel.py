@@ -6,7 +6,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import suppress
 
-from darkfactory.adapters.sandbox.supervisor import NEW_SOCKET, RUN
+from darkfactory.adapters.sandbox.inside.supervisor import NEW_SOCKET, RUN
 from darkfactory.core.errors import Failure
 
 PATIENCE_SECONDS = 30

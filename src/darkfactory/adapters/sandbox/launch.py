@@ -6,13 +6,14 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from darkfactory.adapters.evidence import Evidence
-from darkfactory.adapters.sandbox import bubblewrap, runtime, supervisor
-from darkfactory.adapters.sandbox.bubblewrap import GIVEN, HOME, SUPERVISOR, USER, WORKSPACE
+from darkfactory.adapters.sandbox import bubblewrap, inside, runtime
+from darkfactory.adapters.sandbox.bubblewrap import GIVEN, HOME, INSIDE, USER, WORKSPACE
 from darkfactory.adapters.sandbox.channel import PATIENCE_SECONDS, Channel, SandboxLost, hang_up
 from darkfactory.adapters.sandbox.indexes import find_indexes
 from darkfactory.adapters.sandbox.places import Mounts, Places
@@ -84,14 +85,21 @@ def open_sandbox(
 
 def _supervisor(settings: SandboxSettings) -> tuple[list[str], list[Path]]:
     """The command that starts it, and what that must be able to read."""
-    python, script = Path(sys.executable).resolve(), Path(supervisor.__file__).resolve()
+    python, code = Path(sys.executable).resolve(), Path(inside.__path__[0]).resolve()
     parts = ("lib", sys.platlibdir, *(() if on_linux() else ("Python", "Resources")))
     needed = [python, *(Path(sys.base_prefix, part).resolve() for part in parts)]
     if settings.has_fixed_paths:
-        script = Path(SUPERVISOR)
+        code = Path(INSIDE)
     else:
-        needed.append(script)
-    command = [str(python), "-ISB", "-Xutf8", str(script), str(settings.memory_mb), str(settings.processes)]
+        needed.append(code)
+    command = [
+        str(python),
+        "-ISB",
+        "-Xutf8",
+        f"{code}/start.py",
+        str(settings.memory_mb),
+        str(settings.processes),
+    ]
     if on_linux():
         return command, needed
     import psutil
@@ -150,8 +158,9 @@ def _supervised(command: Sequence[str], descriptors: Sequence[int], folder: Path
             yield channel
         finally:
             hang_up(control)
-            try:
-                process.wait(PATIENCE_SECONDS)
-            except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+            # A wait with a timeout polls, and would oversleep by as long as the end takes.
+            deadline = threading.Timer(PATIENCE_SECONDS, os.killpg, [process.pid, signal.SIGKILL])
+            deadline.daemon = True
+            deadline.start()
+            process.wait()
+            deadline.cancel()

@@ -1,0 +1,4 @@
+"""The code that runs inside the sandbox, on the bare interpreter.
+
+It imports only the standard library, and psutil where there is no /proc.
+"""
