@@ -56,7 +56,7 @@ class _Ticker:
 def call_model(
     runtime: Runtime, transcript: Transcript, request: Request, seconds: float, finals: str
 ) -> Reply | None:
-    """The reply, once it is stored. None when `seconds` ran out first."""
+    """The reply, once it is in the transcript. None when `seconds` ran out first."""
     runtime.stop.check()
     price = runtime.price
     ceiling = Usage(cache_write=transcript.tokens, output=request.max_tokens)

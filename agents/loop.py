@@ -71,13 +71,15 @@ class Agent:
                 self._meter.check(transcript.current)
                 self._fit_copy()
                 if self._meter.repeats == WARN_AFTER_REPEATS and transcript.entries[-1]["kind"] == "result":
-                    self._store({"kind": "prod", "text": _REPEATING})
+                    self._append({"kind": "prod", "text": _REPEATING})
                 self._take_turn()
         except Failure as failure:
             failure.progressed = self._progressed
             raise
+        finally:
+            transcript.conversation.store()
 
-    def _store(self, *entries: Entry) -> None:
+    def _append(self, *entries: Entry) -> None:
         mask = self._runtime.masker.mask
         self._transcript.append(*(entry | {"text": mask(entry["text"])} for entry in entries))
 
@@ -91,13 +93,15 @@ class Agent:
                 result_of(call, OUTCOME_UNKNOWN if began else _SUPERSEDED, error=True)
                 for call, began in transcript.unanswered()
             ]
-            self._store(*superseded, *({"kind": "note", "id": note.id, "text": note.text} for note in news))
+            self._append(*superseded, *({"kind": "note", "id": note.id, "text": note.text} for note in news))
 
     def _open(self, text: str, quoting: Quoting) -> None:
-        self._store({"kind": "opening", "text": text, "quoting": quoting, "fingerprint": self._fingerprint})
+        self._append({"kind": "opening", "text": text, "quoting": quoting, "fingerprint": self._fingerprint})
 
     def _start_afresh(self, quoting: Quoting) -> None:
-        brief, transcript = self._job.brief(), self._transcript
+        transcript = self._transcript
+        transcript.conversation.store()  # a brief can take a while
+        brief = self._job.brief()
         budget = self._runtime.settings.context_tokens * BYTES_PER_TOKEN
         free = budget - transcript.preamble_bytes - len(encode(brief))
         self._open(f"{brief}\n\n{recap(transcript, quoting, room=free // 4)}", quoting)
@@ -150,7 +154,9 @@ class Agent:
                 # A file gets what the model wrote. A result is stored and shown, so it stays masked.
                 result = self._run_tool(call if final else self._as_sent.get(call["id"], call))
             result |= self._job.checkpoint()
-            self._store(result | {"seconds": time.monotonic() - started, "repair": final and result["error"]})
+            self._append(
+                result | {"seconds": time.monotonic() - started, "repair": final and result["error"]}
+            )
 
     def _run_tool(self, call: Call) -> Entry:
         try:
@@ -166,6 +172,7 @@ class Agent:
             params = tool.params.model_validate(call["input"])
             if not tool.repeatable:
                 self._transcript.append({"kind": "began", "id": call["id"]})
+            self._transcript.conversation.store()
             output = tool.run(params)
         except ValidationError as error:
             return result_of(call, f"Invalid input:\n{explain(error)}", error=True)

@@ -38,9 +38,10 @@ def test_every_write_from_an_older_epoch_is_refused(ledger):
     lapse(ledger)
     new = acquire(ledger.database, RUN)
 
+    conversation.append({"kind": "prod"}, receipt=Receipt(call, "completed", Usage(), 0))
     for write in (
         lambda: ledger.append(RUN, Said(text="late"), lease=old),
-        lambda: conversation.append({"kind": "prod"}, receipt=Receipt(call, "completed", Usage(), 0)),
+        conversation.store,
         lambda: conversation.reserve("first", 2),
         old.renew,
     ):
@@ -51,7 +52,7 @@ def test_every_write_from_an_older_epoch_is_refused(ledger):
     assert is_held(ledger.row(RUN))
     ledger.append(RUN, Said(text="current"), lease=new)
     assert [event.fact for event in ledger.events(RUN)[1:]] == [Said(text="current")]
-    assert conversation.entries == read_conversation(ledger.database, RUN, "coder") == []
+    assert read_conversation(ledger.database, RUN, "coder") == []
     assert [(row.outcome, row.usd) for row in calls_in(ledger)] == [("ambiguous", 2)]
 
 

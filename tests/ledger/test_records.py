@@ -103,7 +103,9 @@ def test_a_run_is_found_by_a_prefix_that_means_only_it(ledger):
 def test_a_conversation_comes_back_exactly(ledger):
     lease, account = acquire(ledger.database, RUN), Account("coder", "a-model", run_usd=1)
     entries = [{"text": "nul \0, half \ud83d, 😀\r\n"}, {"input": {"n": 2**70, "empty": [], "none": None}}]
-    Conversation(lease, "coder", account).append(*entries)
+    conversation = Conversation(lease, "coder", account)
+    conversation.append(*entries)
+    conversation.store()
     assert Conversation(lease, "coder", account).entries == entries
     assert Conversation(lease, "planner", account).entries == []
 
@@ -115,8 +117,10 @@ def test_any_text_may_name_a_conversation_a_task_or_a_model(ledger):
     conversation.append({"n": 1})
     conversation.reserve(odd, 1)
     assert Conversation(lease, odd, account).entries == [{"n": 1}]
+    conversation.append({"n": 2})
     with pytest.raises(OverBudget):
         conversation.reserve(odd, 1)
+    assert Conversation(lease, odd, account).entries == [{"n": 1}, {"n": 2}]
 
 
 def test_a_lock_admits_one_at_a_time_and_is_freed_by_an_error(ledger, opened):

@@ -104,14 +104,17 @@ def test_each_write_happens_once_when_its_commit_is_cut_off(postgres, location, 
         cut(lambda: ledger.append(RUN, Said(text="once"), lease=lease, check=first_of_its_kind))
         conversation = Conversation(lease, "coder", Account("coder", "a-model", run_usd=3))
         call = cut(lambda: conversation.reserve("first", 2))
-        cut(lambda: conversation.append({"n": 1}, {"n": 2}, receipt=Receipt(call, "completed", Usage(), 1)))
+        conversation.append({"n": 1}, receipt=Receipt(call, "completed", Usage(), 1))
+        cut(conversation.store)
+        conversation.append({"n": 2})
+        cut(lambda: conversation.reserve("first", 2))
         cut(lease.release)
         wire.shutdown()
 
     assert (lease.epoch, direct.row(RUN).epoch) == (1, 2)
     assert [event.fact for event in direct.events(RUN)] == [REQUESTED, Said(text="once")]
     assert read_conversation(direct.database, RUN, "coder") == [{"n": 1}, {"n": 2}]
-    assert [(row.outcome, row.usd) for row in calls_in(direct)] == [("completed", 1)]
+    assert [(row.outcome, row.usd) for row in calls_in(direct)] == [("completed", 1), ("ambiguous", 2)]
 
 
 def test_writers_lose_and_repeat_nothing_when_the_server_crashes_under_them(postgres, ledger, opened):
