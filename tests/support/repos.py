@@ -10,6 +10,10 @@ from darkfactory.adapters.git.checkout import Checkout
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    # Otherwise each commit, fetch and merge starts another git, to see whether to tidy up.
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "maintenance.auto",
+    "GIT_CONFIG_VALUE_0": "false",
     "GIT_AUTHOR_NAME": "Pat Example",
     "GIT_AUTHOR_EMAIL": "pat@example.com",
     "GIT_COMMITTER_NAME": "Pat Example",
