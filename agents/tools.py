@@ -60,7 +60,7 @@ def schema_of(params: type[Contract]) -> dict[str, Any]:
         if reference := node.pop("$ref", None):
             node = definitions[reference.rpartition("/")[2]] | node
         node = {key: value for key, value in node.items() if key not in ("title", "minLength")}
-        for key in ("default", "additionalProperties"):
+        for key in ("default", "additionalProperties", "minimum", "exclusiveMinimum"):
             if not node.get(key):
                 node.pop(key, None)
         if patterns := node.pop("patternProperties", None):

@@ -1,13 +1,16 @@
 """From a run's facts to its snapshot."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from darkfactory.core import facts, fold_checks, fold_tasks
 from darkfactory.core.acceptance import APPLICATION
 from darkfactory.core.decisions import apply_decision, apply_direction
 from darkfactory.core.drafts import Draft
 from darkfactory.core.facts import Event
-from darkfactory.core.snapshot import Progress, Snapshot
+from darkfactory.core.snapshot import Acceptance, Attempt, Progress, Snapshot, TaskState
+
+_MUTABLE = {list, dict, set, TaskState, Attempt, Progress, Acceptance}
 
 
 def fold(run_id: str, events: Sequence[Event]) -> Snapshot:
@@ -20,6 +23,32 @@ def fold(run_id: str, events: Sequence[Event]) -> Snapshot:
     for event in events[1:]:
         advance(run, event)
     return run
+
+
+def refold(earlier: Snapshot, events: Sequence[Event]) -> Snapshot:
+    """As `fold`, but quicker if `events` go on from those of `earlier`, which stays as it is."""
+    known = len(earlier.events)
+    # The last fact is compared, not counted: the one that was folded may never have been committed.
+    if len(events) < known or events[known - 1] != earlier.events[-1]:
+        return fold(earlier.id, events)
+    run = _copied(earlier) if len(events) > known else earlier
+    for event in events[known:]:
+        advance(run, event)
+    return run
+
+
+def _copied(value: Any) -> Any:
+    """Shares whatever is immutable. `deepcopy` would take longer than a fold."""
+    if isinstance(value, list):
+        return [_copied(each) if type(each) in _MUTABLE else each for each in value]
+    if isinstance(value, dict):
+        # Reading a snapshot can add to a dictionary, perhaps in another thread.
+        return {key: _copied(each) if type(each) in _MUTABLE else each for key, each in value.copy().items()}
+    if isinstance(value, set):
+        return value.copy()
+    copy = object.__new__(type(value))
+    copy.__dict__ = _copied(vars(value))
+    return copy
 
 
 def advance(run: Snapshot, event: Event) -> None:

@@ -10,7 +10,7 @@ from sqlmodel import col, func, insert, select
 
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Event, Fact, Requested, read_fact, write_fact
-from darkfactory.core.fold import fold
+from darkfactory.core.fold import fold, refold
 from darkfactory.core.notices import occasion
 from darkfactory.core.receipts import Sealed
 from darkfactory.core.reducer import next_actions
@@ -124,10 +124,8 @@ class Ledger:
             return list(events)
 
     def _fold(self, run_id: str, events: list[Event]) -> Snapshot:
-        # The last fact is compared, not counted: the one that was folded may never have been committed.
-        run = self._latest.get(run_id)
-        if run is None or run.events[-1] != events[-1]:
-            run = self._latest[run_id] = fold(run_id, events)
+        earlier = self._latest.get(run_id)
+        run = self._latest[run_id] = refold(earlier, events) if earlier else fold(run_id, events)
         return run
 
     def _add(

@@ -175,7 +175,11 @@ class LocalForge:
         return f"{'refs/' if self._working else BRANCHES}darkfactory/{ref_safe(name)}"
 
     def _head(self, ref: str) -> str | None:
-        return None if "\0" in ref else advertised(self.source, ref, git=self._reader)[0].get(ref)
+        if "\0" in ref:
+            return None
+        if self._working:
+            return self._working.head(ref)
+        return advertised(self.source, ref, git=self._reader)[0].get(ref)
 
     def _fetch_ref(self, ref: str) -> str | None:
         if head := self._head(ref):

@@ -25,6 +25,10 @@ class PersonalRepository(Repository):
     def bare(self) -> bool:
         return self.git.line("rev-parse", "--is-bare-repository") == "true"
 
+    def head(self, ref: str) -> str | None:
+        listing = os.fsdecode(self.git.run("for-each-ref", "--format=%(refname) %(objectname)", "--", ref))
+        return dict(line.split(" ") for line in listing.split("\n")[:-1]).get(ref)
+
     def swap(self, ref: str, commit: str | None, expected: str | None) -> None:
         """Set `ref` to `commit`, or delete it, only if it is at `expected`."""
         if commit:
