@@ -2,7 +2,8 @@
 
 import pytest
 
-from darkfactory.adapters.forge.local import LocalForge, locate
+from darkfactory.adapters.forge.local import LocalForge
+from darkfactory.adapters.forge.location import locate
 from darkfactory.adapters.forge.outcomes import Base, Moved
 from darkfactory.core.errors import Failure, InputError
 from tests.support.loopback import serving

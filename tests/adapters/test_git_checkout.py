@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from darkfactory.adapters.git.checkout import Checkout
-from darkfactory.adapters.git.clone import Change, Clone
+from darkfactory.adapters.git.clone import Clone
+from darkfactory.adapters.git.repository import Change
 from tests.support.repos import commit, contents, fetched, git, make_repo, propose, script, write
 
 FILES = {".gitignore": "*.log\nbuild/\n", "src/app.py": "app\n", "data.db": "rows\n"}

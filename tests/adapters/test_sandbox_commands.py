@@ -69,8 +69,7 @@ def test_gives_the_exit_code_and_both_streams_in_order(sandbox):
 def test_each_command_gets_a_fresh_shell(sandbox):
     output_of(sandbox, "mkdir 'a b'; cd 'a b'; export LEFT=over")
     assert output_of(sandbox, 'echo "$PWD$LEFT"') == str(sandbox.workspace)
-    inside = output_of(sandbox, 'echo "$PWD $GIVEN"', folder="a b", env={"GIVEN": "$(false)"})
-    assert inside == f"{sandbox.workspace}/a b $(false)"
+    assert output_of(sandbox, 'echo "$GIVEN"', env={"GIVEN": "$(false)"}) == "$(false)"
 
 
 def test_each_command_is_judged_alone_whatever_became_of_the_one_before(sandbox):
@@ -87,12 +86,12 @@ def test_each_command_is_judged_alone_whatever_became_of_the_one_before(sandbox)
 
 
 @pytest.mark.parametrize(
-    ("command", "folder", "reason"),
-    [("true", "absent", "No such file"), ("a\0b", "", "null byte"), ("#" * 2**22, "", "too long")],
-    ids=["folder", "nul", "huge"],
+    ("command", "reason"),
+    [("a\0b", "null byte"), ("#" * 2**22, "too long")],
+    ids=["nul", "huge"],
 )
-def test_a_command_that_cannot_start_says_why(sandbox, command, folder, reason):
-    outcome = sandbox.run(command, timeout=20, folder=folder)
+def test_a_command_that_cannot_start_says_why(sandbox, command, reason):
+    outcome = sandbox.run(command, timeout=20)
     assert outcome.exit_code == 126
     assert reason in outcome.output
 

@@ -73,9 +73,9 @@ def test_package_managers_download_and_leave_no_login_behind(tmp_path, registry,
             write(tmp_path / "tree" / name, files)
             with sandbox.registries([]) as proxy:
                 output_of(
-                    sandbox, f"env >seen; cp $SSL_CERT_FILE .; {install}", 120, folder=name, env=proxy.env
+                    sandbox, f"cd {name}; env >seen; cp $SSL_CERT_FILE .; {install}", 120, env=proxy.env
                 )
-            assert output_of(sandbox, use, folder=name) == "19"
+            assert output_of(sandbox, f"cd {name}; {use}") == "19"
             assert not lock or f"{registry.url}/private/" in (tmp_path / "tree" / name / lock).read_text()
 
     left = [path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink()]

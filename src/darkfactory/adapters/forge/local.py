@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from darkfactory.adapters.forge.location import locate
 from darkfactory.adapters.forge.outcomes import Base, BaseMoved, Blocked, Landed, Moved
 from darkfactory.adapters.forge.personal import PersonalRepository
 from darkfactory.adapters.forge.relevance import relevance
@@ -15,8 +14,6 @@ from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import OPERATOR, Git, listed, printable, ref_safe
 from darkfactory.adapters.git.repository import Repository
 from darkfactory.core.errors import Failure, InputError
-
-__all__ = ["LocalForge", "locate"]
 
 
 class LocalForge:

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from darkfactory.adapters.git.command import OPERATOR, Git, failure, ref_safe, split
-from darkfactory.adapters.git.repository import Change, Matches, Repository, is_id, revision
+from darkfactory.adapters.git.repository import Repository, is_id, revision
 from darkfactory.adapters.git.storage import create, exclusively
-
-__all__ = ["TRANSFER_SECONDS", "Change", "Clone", "Matches", "Merge"]
 
 TRANSFER_SECONDS = 3600
 

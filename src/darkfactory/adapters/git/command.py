@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from darkfactory.adapters.minder import minder
+from darkfactory.core import markup
 from darkfactory.core.errors import Failure
 
 _INSTALL = "Install git 2.38 or newer."
@@ -73,8 +74,7 @@ def printable(path: str) -> str:
 
 
 def listed(names: Collection[str], most: int = 20) -> str:
-    shown = ", ".join(map(printable, sorted(names)[:most]))
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+    return markup.listed([printable(name) for name in sorted(names)], most)
 
 
 def split(output: bytes) -> list[str]:

@@ -44,7 +44,6 @@ class Sandbox:
         command: str,
         *,
         timeout: float,
-        folder: str = "",
         env: Mapping[str, str] | None = None,
         store: bool = True,
     ) -> Outcome:
@@ -53,7 +52,7 @@ class Sandbox:
         With `store`, an output that is too long to return is kept whole as evidence.
         """
         started = time.monotonic()
-        running = self._launch(command, folder, env, lasting=False)
+        running = self._launch(command, env, lasting=False)
         excerpt = Excerpt()
         with tempfile.SpooledTemporaryFile(max_size=2**20) as whole:
 
@@ -76,7 +75,7 @@ class Sandbox:
 
     def start(self, command: str, *, env: Mapping[str, str] | None = None) -> Process:
         """Start a service, which lives until it is stopped or the sandbox closes."""
-        process = Process(self._launch(command, "", env, lasting=True))
+        process = Process(self._launch(command, env, lasting=True))
         self._processes.append(process)
         return process
 
@@ -118,11 +117,11 @@ class Sandbox:
         for process in self._processes:
             process.stop()
 
-    def _launch(self, command: str, folder: str, env: Mapping[str, str] | None, *, lasting: bool) -> Command:
+    def _launch(self, command: str, env: Mapping[str, str] | None, *, lasting: bool) -> Command:
         self._stop.check()
         request = {
             "argv": [_SHELL, "-c", "--", command],
-            "folder": str(self.workspace / folder),
+            "folder": str(self.workspace),
             "env": {**self._env, **(env or {})},
             "lasting": lasting,
         }
