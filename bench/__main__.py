@@ -13,7 +13,7 @@ from pathlib import Path
 import tests.conftest  # noqa: F401  clears the credentials and the Prefect profile of whoever runs this
 from bench.figures import hardware, rewrite, table
 from bench.lab import Lab
-from bench.measures import agent, commands, orchestration, repository, scaling, stored, tokens
+from bench.measures import agent, commands, orchestration, others, repository, scaling, stored, tokens
 from bench.peers import MINI, OPENHANDS
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
@@ -29,6 +29,7 @@ MEASURES = {
     "repository": repository.repository,
     "setup": repository.setup,
     "scaling": scaling.scaling,
+    "others": others.others,
     "reconcile": stored.reconcile,  # last, since it leaves 10,000 runs behind
 }
 

@@ -1,7 +1,10 @@
 """Generated code, repositories and specs of any size."""
 
+from pathlib import Path
+
 from tests.support.cast import SECTIONS, call
 from tests.support.job import Job
+from tests.support.repos import git, write
 
 
 def module(noun: str, lines: int) -> str:
@@ -16,6 +19,12 @@ def module(noun: str, lines: int) -> str:
 def tree(files: int) -> dict[str, str]:
     """Modules of about 1 KB, 25 to a folder, three folders deep."""
     return {f"src/p{n // 625}/m{n // 25 % 25}/item{n}.py": module(f"item{n}", 50) for n in range(files)}
+
+
+def add_tree(repo: Path, files: int) -> None:
+    write(repo, tree(files))
+    git(repo, "-c", "core.bigFileThreshold=1", "add", ".")  # straight into a pack, as in a clone
+    git(repo, "-c", "gc.auto=0", "commit", "--quiet", "--message", "Add many files")
 
 
 def with_criteria(job: Job, count: int) -> Job:

@@ -9,6 +9,7 @@ from sqlalchemy import insert, select, update
 from bench.figures import Figure
 from bench.lab import Lab, require
 from darkfactory.actions.intake import new_run_id
+from darkfactory.adapters.git.command import Git
 from darkfactory.ledger.tables import CallRow, FactRow, RunRow
 from tests.support.job import Job
 from tests.support.waiting import eventually
@@ -22,18 +23,20 @@ def reconcile(lab: Lab) -> Iterator[Figure]:
     merged.finish()
     waiting.suspended("merge")
     waiting.until(lambda: (row := waiting.ledger.row(waiting.id)).settled == row.version)
-    processes, status = [], []
+    processes, times = [], {"status": [], "reconcile": []}
     for stored, asking in ((STORED // 10, WAITING // 10), (STORED * 9 // 10, WAITING * 9 // 10)):
         _copy(merged, [None] * (stored - asking))
         _copy(waiting, lab.in_prefect("suspend_like", waiting.flow_run_id, asking))
-        status.append(lab.command_ms("status", samples=1))
+        for name, taken in times.items():
+            taken.append(lab.command_ms(name, samples=1))
         processes.append(len(lab.factory.processes()))
 
     seconds, done = lab.in_prefect("reconcile")
     require(len(done) == 1, f"Waiting runs were disturbed: {done[:3]}")
     yield Figure("Reconciling 10,000 runs, 1,000 of them waiting", seconds, "CPU s", most=2)
     yield Figure("More processes for 900 more waiting runs", processes[1] - processes[0], most=0)
-    yield Figure("`darkfactory status` of them all", status[1], "ms", ("a tenth", status[0]), 10)
+    for name, (tenth, whole) in times.items():
+        yield Figure(f"`darkfactory {name}` of them all", whole, "ms", ("a tenth", tenth), 10)
 
     everything, before = lab.factory.processes(), _cpu_seconds(lab.factory.processes())
     time.sleep(IDLE_SECONDS)
@@ -59,4 +62,14 @@ def _copy(job: Job, flow_run_ids: list[str | None]) -> None:
         for table in (FactRow, CallRow):
             rows = connection.execute(select(table).where(table.run_id == job.id)).mappings()
             kept = [{name: value for name, value in row.items() if name != "id"} for row in rows]
-            connection.execute(insert(table), [row | {"run_id": id} for id in copies for row in kept])
+            connection.execute(insert(table), [_renamed(row, job.id, id) for id in copies for row in kept])
+    if not job.run.outcome:
+        forge = job.factory.home.forge(job.run.source.repo)
+        refs = {forge.published_ref(name): head for name, head in job.run.published.items()}
+        lines = (f"create {ref.replace(job.id, id)} {head}\n" for id in copies for ref, head in refs.items())
+        Git(job.repo).run("update-ref", "--stdin", stdin="".join(lines).encode())
+
+
+def _renamed(row: dict, old: str, new: str) -> dict:
+    """A run's facts name its refs after it."""
+    return row | {name: row[name].replace(old, new) for name in ("run_id", "body") if name in row}
