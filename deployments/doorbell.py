@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ def ringing(app: Application, folder: Path) -> Application:
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         await app(scope, receive, send)
         if _CHANGES_A_FLOW_RUN.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
-            (folder / _FILE).touch()
-            os.utime(folder / _FILE, ns=(0, time.time_ns()))  # the file system's own clock is coarse
+            with suppress(OSError):  # on a full disk, the listeners' patience runs out instead
+                (folder / _FILE).touch()
+                os.utime(folder / _FILE, ns=(0, time.time_ns()))  # the file system's own clock is coarse
 
     return serve
 

@@ -10,6 +10,7 @@ import anyio
 from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.home import Home
 from darkfactory.actions.rounds import Rounds
+from darkfactory.deployments.doorbell import Doorbell
 from darkfactory.deployments.worker import ForkingWorker
 from darkfactory.flows.notifying import notify
 from darkfactory.flows.sweep import sweep
@@ -21,6 +22,8 @@ NOTIFY_SECONDS = 1
 
 class Keeper:
     sweep_seconds = 0.5
+    doorbell: Doorbell | None = None
+    """With one, runs that wait behind their forms are looked at only when it has rung."""
 
     def __init__(self, home: Home, say: Callable[[str], None]) -> None:
         self._home, self._say = home, say
@@ -49,7 +52,8 @@ class Keeper:
         anyio.run(work)
 
     def tick(self) -> list[str]:
-        lines = sweep(self._home) if self.is_mine("sweep") else []
+        news = self.doorbell is None or self.doorbell.has_rung()
+        lines = sweep(self._home, prefect_has_news=news) if self.is_mine("sweep") else []
         if time.monotonic() > self._looked + SETTINGS_SECONDS:
             self._looked = time.monotonic()
             self.look_at_settings()

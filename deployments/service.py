@@ -11,11 +11,16 @@ from darkfactory.actions.team import team_of
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.errors import InputError
 from darkfactory.deployments.definitions import POOL, deploy_alone
+from darkfactory.deployments.doorbell import Doorbell
 from darkfactory.deployments.keeper import Keeper
 from darkfactory.deployments.station import Beacon, Station
 from darkfactory.deployments.up import await_server, check_running
 from darkfactory.deployments.worker import ForkingWorker, recover
 from darkfactory.flows.intake import schedule_intake
+
+IDLE_POLL_SECONDS = 3
+"""How late a flow run that was scheduled ahead may start."""
+IDLE_SWEEP_SECONDS = 10
 
 
 def serve(
@@ -27,7 +32,10 @@ def serve(
     keeper = _LoneKeeper(station, beacon, server, say)
     keeper.look_at_settings()
     say(f"Dark Factory is up at {beacon.url}\n{station.how_to_sign_in(reveal=sys.stdout.isatty())}")
-    keeper.work_until_stopped(ForkingWorker(POOL, name=POOL))
+    worker = ForkingWorker(POOL, name=POOL)
+    worker.doorbell = Doorbell(station.folder, IDLE_POLL_SECONDS)
+    keeper.doorbell = Doorbell(station.folder, IDLE_SWEEP_SECONDS)
+    keeper.work_until_stopped(worker)
     check_running(station, server)
 
 

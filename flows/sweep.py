@@ -10,6 +10,7 @@ from uuid import UUID
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.states import Crashed, Scheduled
+from sqlmodel import col
 
 from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import notice_clear_way, tidy
@@ -31,20 +32,24 @@ from darkfactory.ledger.tables import RunRow
 GRACE_SECONDS = 60
 """How long a flow run may go without its lease, while it starts or suspends."""
 _NOT_A_PERSON = ("Runner is shutting down", "no longer exists, cancelled run")
+_UNSETTLED = col(RunRow.tidied).is_(False) & (
+    (col(RunRow.settled) != RunRow.receipts + RunRow.epoch) | col(RunRow.due_at).is_not(None)
+)
 
 
 class Problem(str):
     """A line about what could not be done."""
 
 
-def sweep(home: Home, *, thorough: bool = False) -> list[str]:
+def sweep(home: Home, *, thorough: bool = False, prefect_has_news: bool = True) -> list[str]:
     """Returns what it did, and what it could not do. A `thorough` one also retries what has just failed."""
     mind_ballast(home.path)
     full: list[str] = [Problem(problem)] if (problem := shortage(home.path)) else []
     if is_spent(home.path) and not home.shares_ledger:
         return full
     with home.ledger.database.lock("sweep"):
-        return [*full, *_sweep(home, home.ledger.untidied(), thorough)]
+        rows = home.ledger.untidied() if prefect_has_news else home.ledger.rows(_UNSETTLED)
+        return [*full, *_sweep(home, rows, thorough)]
 
 
 def _sweep(home: Home, rows: list[RunRow], thorough: bool) -> list[str]:

@@ -51,12 +51,12 @@ def _on_a_run(world: World, tasks: int) -> dict[str, float]:
 
     world.cast.will("coder", submit({}, blocked_reason="It cannot be done."))
     world.decide("revise", text)
-    world.until("escalation")
+    world.until("task")
     times["retry"] = _decide(world, "retry", text)
 
     world.cast.will("requirements", [call("emit_questions", questions=[QUESTION])])
     world.direct("amend", text)
-    world.until("answers")
+    world.until("questions")
     return times | {"answer": _decide(world, "answer", text)}
 
 
