@@ -6,6 +6,7 @@ import time
 from uuid import UUID
 
 from darkfactory.actions.home import Home
+from darkfactory.adapters.garbage import collect_rarely
 from darkfactory.deployments.station import Station
 
 
@@ -50,6 +51,7 @@ def suspend_like(flow_run_id: str, count: int) -> list[str]:
 
 def reconcile() -> tuple[float, list[str]]:
     """The CPU seconds of what `darkfactory reconcile` does after its imports, and its report."""
+    collect_rarely()
     from darkfactory.flows.reconcile import reconcile_fully
 
     started, done = time.process_time(), reconcile_fully(Home())

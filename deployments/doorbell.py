@@ -1,4 +1,4 @@
-"""The embedded server tells `up` when a flow run needs it, so that an idle factory need not keep asking."""
+"""The embedded server tells `up` when a flow run or a block changes, so that it need not keep asking."""
 
 import os
 import re
@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_CHANGES_A_FLOW_RUN = re.compile(
-    r"POST .*/(create_flow_run|flow_runs/[^/]+/(set_state|resume))|DELETE .*/flow_runs/[^/]+"
+_NEWS = re.compile(
+    r"POST .*/(create_flow_run|flow_runs/[^/]+/(set_state|resume)|block_documents/)"
+    r"|(DELETE .*/flow_runs|(PATCH|DELETE) .*/block_documents)/[^/]+"
 )
 _FILE = "doorbell"
 
@@ -21,7 +22,7 @@ def ringing(app: Application, folder: Path) -> Application:
 
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         await app(scope, receive, send)
-        if _CHANGES_A_FLOW_RUN.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
+        if _NEWS.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
             with suppress(OSError):  # on a full disk, the listeners' patience runs out instead
                 (folder / _FILE).touch()
                 os.utime(folder / _FILE, ns=(0, time.time_ns()))  # the file system's own clock is coarse

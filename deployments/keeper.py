@@ -23,12 +23,12 @@ NOTIFY_SECONDS = 1
 class Keeper:
     sweep_seconds = 0.5
     doorbell: Doorbell | None = None
-    """With one, runs that wait behind their forms are looked at only when it has rung."""
+    """With one, the settings and the runs that wait behind their forms are looked at only after a ring."""
 
     def __init__(self, home: Home, say: Callable[[str], None]) -> None:
         self._home, self._say = home, say
         self._rounds = Rounds(home)
-        self._looked = time.monotonic()
+        self._looked, self._settings_in_doubt = time.monotonic(), False
 
     def is_mine(self, duty: str) -> bool:
         return True
@@ -54,8 +54,9 @@ class Keeper:
     def tick(self) -> list[str]:
         news = self.doorbell is None or self.doorbell.has_rung()
         lines = sweep(self._home, prefect_has_news=news) if self.is_mine("sweep") else []
-        if time.monotonic() > self._looked + SETTINGS_SECONDS:
-            self._looked = time.monotonic()
+        self._settings_in_doubt |= news
+        if self._settings_in_doubt and time.monotonic() > self._looked + SETTINGS_SECONDS:
+            self._looked, self._settings_in_doubt = time.monotonic(), False
             self.look_at_settings()
         return lines
 

@@ -20,7 +20,7 @@ from darkfactory.flows.intake import schedule_intake
 
 IDLE_POLL_SECONDS = 3
 """How late a flow run that was scheduled ahead may start."""
-IDLE_SWEEP_SECONDS = 10
+IDLE_SWEEP_SECONDS = 30
 
 
 def serve(

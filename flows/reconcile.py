@@ -28,9 +28,10 @@ class Report:
     repaired: list[str] = field(default_factory=list)
     cleared: list[str] = field(default_factory=list)
     open_runs: int = 0
+    masker: Masker = field(default_factory=Masker.from_environment)
 
     def note(self, into: list[str], look: Callable[[], Iterable[str]], what: str, about: str = "") -> None:
-        mask = Masker.from_environment().mask
+        mask = self.masker.mask
         try:
             for line in look():
                 (self.problems if isinstance(line, Problem) else into).append(mask(f"{about}{line}"))
@@ -91,4 +92,5 @@ def _look_at_everything(home: Home) -> Report:
         report.note(
             report.repaired, partial(restore_refs, home, row, bases), "its branches need a person", about
         )
+        home.ledger.forget(row.id)
     return report

@@ -136,6 +136,7 @@ class _Sweep:
                 yield from self._wake(latest, run, flow_run)
             elif row.settled != row.version and run.asking.topic != "landing":  # its way may clear unasked
                 home.ledger.change(row.id, settled=row.version)
+                home.ledger.forget(row.id)
         elif latest.is_due and row.id in self._turns:
             yield from self._wake(latest, run, flow_run)
         elif not (state and flow_runs.is_parked(state)):

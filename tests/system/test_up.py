@@ -11,6 +11,7 @@ import pytest
 import requests
 
 from darkfactory.core.facts import Baselined, Decided, Started, read_fact
+from darkfactory.deployments.doorbell import Doorbell
 from darkfactory.ledger import notices
 from darkfactory.ledger.tables import NoticeRow
 from tests.line.test_acceptance_verdicts import PROGRAM, expects, scenarios
@@ -262,6 +263,21 @@ def test_a_run_that_is_cancelled_while_it_waits_says_so_in_its_task_table_and_it
 
     assert states() == ["unfinished"] and job.artifacts()["progress"]["description"] == "Cancelled"
     job.logs("Pat said: cancel.\nThe run was cancelled.")
+
+
+def test_the_server_rings_for_a_change_and_a_waiting_run_can_be_cancelled_in_prefect(factory):
+    job, bell = factory.job(), Doorbell(factory.station.folder, patience=3600)
+    job.start().suspended("spec")
+    job.until(lambda: (row := job.ledger.row(job.id)).settled == row.version)
+    assert bell.has_rung()
+    job.until(lambda: job.state and not bell.has_rung())
+
+    with factory.block("policy"):
+        eventually(bell.has_rung)
+    eventually(bell.has_rung)
+    factory.api(f"/flow_runs/{job.flow_run_id}/set_state", {"state": {"type": "CANCELLING"}})
+    eventually(bell.has_rung)
+    assert job.outcome() == "cancelled"
 
 
 def test_cancel_from_the_command_line_ends_every_child_process(factory):
