@@ -10,7 +10,7 @@ from typing import IO, Any
 from pydantic import Field
 
 from darkfactory.adapters.git.checkout import Checkout
-from darkfactory.adapters.git.repository import Matches
+from darkfactory.adapters.git.search import Matches
 from darkfactory.agents.reading import relative
 from darkfactory.agents.splicing import edited, rewritten
 from darkfactory.agents.tools import Refused, Tool

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from pydantic import PositiveInt
 
 from darkfactory.adapters.git.clone import Clone
-from darkfactory.adapters.git.repository import Matches
+from darkfactory.adapters.git.search import Matches
 from darkfactory.adapters.sandbox import WORKSPACE
 from darkfactory.agents.tools import PAGE, Refused, Tool
 from darkfactory.core.contract import Contract

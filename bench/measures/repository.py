@@ -26,7 +26,7 @@ PATTERN = r"def item12345_\d+\("
 _RIPGREP = {"list_files": ["--files"], "search": ["-n", PATTERN, "."]}
 # No file or folder keeps its time, and one is renamed, one added and one edited.
 _UPHEAVAL = (
-    "find src -exec touch {{}} + && mv src/p0/m0/item{n}.py src/p0/m1/ && mkdir new{n}"
+    "find src -exec touch {{}} + && mv src/p0/*/item{n}.py src/p1/m1/ && mkdir new{n}"
     " && echo 'def item12345_10{n}():' | tee new{n}/a.py >>src/p1/m0/item625.py"
 )
 _ENVIRONMENT = """import os
@@ -49,14 +49,18 @@ class _Looks:
         self._steps: dict[str, list[tuple[str, int, list[str]]]] = defaultdict(list)
         self._ripgrep: dict[str, list[float]] = defaultdict(list)
 
+    def will(self, role: str, reply: object) -> None:
+        self._job.cast.will(role, reply)
+        self._turns[role] += 1
+
     def add(self, role: str, tool: str, place: str, number: int, command: str = "") -> None:
-        listing, n = tool == "list_files", self._turns[role]
+        listing = tool == "list_files"
         name = f"{'Listing' if listing else 'Searching'} {place}"
         expected = ["src/p39/" if listing else "item12345_9("]
         if command:
-            self._job.cast.will(role, turn("run_command", command.format(n=n // 2)))
-            self._turns[role] += 1
-            expected += [f"new{n // 2}/a.py", *([] if listing else [f"item625.py:{51 + n // 2 - SAMPLES}:"])]
+            self.will(role, turn("run_command", command.format(n=(n := self._turns[role]))))
+            expected.append(f"new{n}/a.py")
+            expected += [] if listing else [f"item625.py:{51 + SAMPLES + number}:def item12345_10{n}("]
 
         def look(_: object) -> list[object]:
             ripgrep = partial(output_of, "rg", "--no-config", *_RIPGREP[tool], cwd=self._job.repo)
@@ -64,9 +68,8 @@ class _Looks:
             # An agent that repeats itself is stopped, so the calls differ in ways that change no answer.
             return [call(tool, path="./" * number, **({} if listing else {"pattern": PATTERN}))]
 
-        self._job.cast.will(role, look)
         self._steps[name].append((role, self._turns[role], expected))
-        self._turns[role] += 1
+        self.will(role, look)
 
     def figures(self, lab: Lab) -> Iterator[Figure]:
         for name, steps in self._steps.items():
@@ -87,11 +90,11 @@ def repository(lab: Lab) -> Iterator[Figure]:
         for number in range(SAMPLES):
             looks.add("planner", tool, "a commit", number)
             looks.add("coder", tool, "a workspace", number)
+    looks.will("coder", submit({"one.txt": "1\n"}))
     for tool in _RIPGREP:
         for number in range(SAMPLES):
             looks.add("coder", tool, "a workspace, just after a command", number, _UPHEAVAL)
     job.cast.will("planner", plan(task("t1"), task("t2")))
-    job.cast.will("coder", submit({"one.txt": "1\n"}))
     lab.cancel(lab.build(job))
     yield from looks.figures(lab)
 

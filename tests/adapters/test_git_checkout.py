@@ -108,6 +108,28 @@ def test_an_edit_that_keeps_size_and_time_is_seen(checkout):
     assert checkout.search("ROWS").lines == ["data.db:1:ROWS"]
 
 
+@pytest.mark.timeout(30)
+def test_a_search_reads_every_visible_regular_file_and_nothing_else(tmp_path, clone, checkout):
+    write(tmp_path, {"outside/x": "hit outside"})
+    for name in ("was-link", "link"):
+        (tmp_path / "repo" / name).symlink_to(tmp_path / "outside/x")
+    git(tmp_path / "repo", "add", ".")
+    commit(tmp_path / "repo", dict.fromkeys(["now-link", "now-pipe", "gone", "folder/x", "same"], "hit"))
+    checkout.reset(fetched(clone, tmp_path / "repo"))
+    write(checkout.tree, dict.fromkeys(["was-link", "now-link", "now-pipe", "gone", "folder/x", "data.db"]))
+    (checkout.tree / "folder").rmdir()
+    (checkout.tree / "now-link").symlink_to(tmp_path / "outside/x")
+    make_repo(checkout.tree / "data.db", {"inner": "hit"})
+    write(checkout.tree, dict.fromkeys(["was-link", "folder", "a:\nb", "x.log", "src/app.py"], "hit"))
+    for name in ("now-pipe", "src/.gitattributes"):
+        os.mkfifo(checkout.tree / name)
+
+    found = ["a:\nb", "data.db/inner", "folder", "same", "src/app.py", "was-link"]
+    assert checkout.search("hit").lines == [f"{name}:1:hit" for name in found]
+    assert checkout.search("HIT", path="src", ignore_case=True).lines == ["src/app.py:1:hit"]
+    assert "same" not in checkout.dirty()
+
+
 def test_a_tracked_file_counts_even_if_ignored(tmp_path, clone, checkout):
     commit(tmp_path / "repo", {"build/keep": "1\n"})
     head = fetched(clone, tmp_path / "repo")

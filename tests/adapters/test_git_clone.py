@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from darkfactory.adapters.git.clone import Clone, Merge
 from darkfactory.adapters.git.command import Git, ref_safe, require_git
-from darkfactory.adapters.git.repository import Change, Matches
+from darkfactory.adapters.git.repository import Change
+from darkfactory.adapters.git.search import Matches
 from darkfactory.core.errors import Failure, InputError
 from tests.support.repos import commit, fetched, git, make_repo, propose, script, write
 

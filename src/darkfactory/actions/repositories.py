@@ -6,7 +6,7 @@ from typing import Any
 
 from darkfactory.actions.briefs import brief
 from darkfactory.actions.home import Home
-from darkfactory.adapters.git.repository import Matches
+from darkfactory.adapters.git.search import Matches
 from darkfactory.agents.guides import guides
 from darkfactory.agents.reading import CommitTree, Tree, lines_of, relative
 from darkfactory.agents.tools import Refused, Tool

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from darkfactory.adapters.git.command import text
-from darkfactory.adapters.git.repository import GREP, Repository, revision
+from darkfactory.adapters.git.repository import Repository, revision
+from darkfactory.adapters.git.search import GREP
 
 _MOST_WORDS = 40
 _GREP_SECONDS = 5

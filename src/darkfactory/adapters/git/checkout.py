@@ -13,7 +13,8 @@ from pathlib import Path
 from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import Git, join, split
-from darkfactory.adapters.git.repository import SUBMODULE, Entry, Matches, is_attributes, is_id, revision
+from darkfactory.adapters.git.repository import SUBMODULE, SYMLINK, Entry, is_attributes, is_id, revision
+from darkfactory.adapters.git.search import Matches, grep
 from darkfactory.adapters.git.storage import create, exclusively
 from darkfactory.adapters.git.tree import allow, bare, remove, strays, visible, within
 
@@ -21,6 +22,7 @@ from darkfactory.adapters.git.tree import allow, bare, remove, strays, visible, 
 _CONFIG = b"[core]\nbare = false\ncheckStat = minimal\n[gc]\nauto = 0\n"
 _ATTRIBUTES = b"* -filter -ident !diff\n"
 _ALWAYS_IGNORED = b"__pycache__/\n"
+_ANY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 class Checkout:
@@ -78,10 +80,21 @@ class Checkout:
 
     def files(self) -> list[str]:
         with self._open() as git:
-            return sorted(self._visible(git, self._tracked()))
+            present = self._visible(git, tracked := self._tracked())
+        # The commit's paths are nearly in order already, which makes sorting quick.
+        return sorted([*(path for path in tracked if path in present), *present.difference(tracked)])
 
     def search(self, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False) -> Matches:
-        return self._clone.search(self.snapshot(), pattern, path=path, limit=limit, ignore_case=ignore_case)
+        """Git is given the names that our own walk found, and opens only the regular files among them."""
+        with self._open() as git:
+            present = self._visible(git, tracked := self._tracked())
+            records = [f"0 {_ANY_BLOB}\t{name}" for name in tracked if name not in present]
+            links = [name for name, entry in tracked.items() if entry.mode == SYMLINK and name in present]
+            new = [*present.difference(tracked), *filter(self._is_plain_file, links)]
+            if records := records + [f"100644 {_ANY_BLOB}\t{name}" for name in new]:
+                git = self._draft(git, without=())
+                git.run("update-index", "-z", "--index-info", stdin=join(records))
+            return grep(git, None, pattern, path, limit, ignore_case)
 
     def snapshot(self, skip: Collection[str] = (), *, ignored: Collection[str] = ()) -> str:
         """Store the tree as it is in the clone and return its id.

@@ -3,23 +3,20 @@
 import posixpath
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from cachetools import LRUCache
 
 from darkfactory.adapters.git.command import Git, failure, printable, split, text
-from darkfactory.core.errors import Failure, InputError
+from darkfactory.adapters.git.search import Matches, grep
+from darkfactory.core.errors import Failure
 
-SEARCH_SECONDS = 20
 SUBMODULE = "160000"
 SYMLINK = "120000"
-GREP = ("grep", "-I", "--no-color", "--no-column", "--no-textconv")
 
-_LONGEST_LINE = 300
 _RECALLED_BYTES = 8 * 2**20
 _LFS_RULE = re.compile(rb"^[ \t]*[^#\s].*[ \t]filter=lfs(\s|$)", re.MULTILINE)
 _DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv")
@@ -37,12 +34,6 @@ class Entry(NamedTuple):
 class Change:
     path: str
     status: Status
-
-
-@dataclass(frozen=True)
-class Matches:
-    lines: list[str]
-    more: bool
 
 
 def revision(name: str) -> str:
@@ -116,23 +107,7 @@ class Repository:
     def search(
         self, commit: str, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False
     ) -> Matches:
-        """Lines of text files that match a Perl-style regular expression."""
-        if "\0" in pattern + path:
-            raise InputError(r"A search cannot hold a NUL character. In a pattern, write \x00.")
-        tree = self.tree_id(commit)
-        options = ["-P", "-n", "-z", *(["-i"] if ignore_case else []), "-e", pattern]
-        with self.git.start(*GREP, *options, tree, "--", path or ".", seconds=SEARCH_SECONDS) as grep:
-            assert grep.stdout and grep.stderr
-            lines = list(islice(_matches(grep.stdout), limit + 1))
-            if len(lines) > limit:
-                return Matches(lines[:limit], more=True)
-            complaint = text(grep.stderr.read()).strip().removeprefix("fatal: ").removeprefix("-e option, ")
-            status = grep.wait()
-        if status < 0:
-            raise InputError(f"The search took over {SEARCH_SECONDS} s. Simplify the pattern or give a path.")
-        if status > 1:
-            raise InputError(f"Cannot search: {complaint}. Give a Perl-style pattern and a relative path.")
-        return Matches(lines, more=False)
+        return grep(self.git, self.tree_id(commit), pattern, path, limit, ignore_case)
 
     def diff(self, old: str, new: str, *paths: str) -> str:
         return text(self._compare(old, new, ["--patch", "-M"], paths))
@@ -204,15 +179,3 @@ class Repository:
 
 def is_attributes(path: str) -> bool:
     return posixpath.basename(path) == ".gitattributes"
-
-
-def _matches(output: Iterable[bytes]) -> Iterator[str]:
-    record = b""
-    for chunk in output:
-        record += chunk
-        if record.count(b"\0") < 2:  # that newline was part of a file's name
-            continue
-        path, number, content = map(text, record.partition(b":")[2].split(b"\0", 2))
-        record = b""
-        line = content.rstrip("\r\n")
-        yield f"{path}:{number}:{line[:_LONGEST_LINE]}{'…' if len(line) > _LONGEST_LINE else ''}"

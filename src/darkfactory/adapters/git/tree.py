@@ -80,14 +80,14 @@ def visible(root: Path, tracked: Collection[str], ignored: Callable[[list[str]],
     level = [""]
     while level:
         listings = [scan(root, folder) for folder in level]
-        here = {path for each in listings for path in each.files}
+        here = [path for each in listings for path in each.files]
         folders = {path for each in listings for path in each.folders}
-        new = here.difference(tracked) | (folders - tracked_folders)
+        new = {path for path in here if path not in tracked} | (folders - tracked_folders)
         hidden = {path for path in new if path.rpartition("/")[2].lower() == ".git"}
         if asked := new - hidden:
             hidden |= ignored(sorted(asked))
-        here -= hidden
-        files |= here
+        files.update(here)
+        files -= hidden
         level = list(folders - hidden)
     return files
 
