@@ -62,7 +62,7 @@ class Canaries:
             "DARKFACTORY_ENVIRONMENTS": json.dumps({"review": review}),
         }
         look = call("run_command", command="sh look.sh; echo status $?; env >seen.txt")
-        self.cast.will("coder", [look], submit({"names.py": "NAMES = []\n"}, include=["seen.txt"]))
+        self.cast.will("coder", [look], submit({"names.py": "NAMES = []\n"}))
         run = {"do": "run", "command": "sh look.sh && echo clean, for {{password.admin}}"}
         steps = [run, {"do": "expect_text", "text": "clean, for"}]
         self.cast.will("tester", [call("browse", steps=steps)], [call("submit_script", steps=steps)])

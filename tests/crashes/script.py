@@ -20,7 +20,7 @@ def answer(request, commands=COMMANDS):
         case "coder" if turn < len(commands):
             return [run_command(commands[turn])]
         case "coder":
-            return submit({"names.py": 'NAMES = ["Pat"]\n'}, include=["ran.txt"])
+            return submit({"names.py": 'NAMES = ["Pat"]\n'})
         case "tester":
             return [call("submit_script", steps=steps)]
         case "documenter":

@@ -36,17 +36,22 @@ def test_what_a_new_test_writes_is_left_out_but_what_the_coder_generated_stays(w
 
 
 def test_what_an_application_writes_only_in_use_is_committed_only_by_name(world, cast):
-    program = {"darkfactory.toml": "[uat]\n", "note": "mkdir -p up; date | tee up/1 app.log > notes.db\n"}
+    program = {
+        "darkfactory.toml": "[uat]\n",
+        "note": "mkdir -p uploads; date | tee uploads/1 app.log > notes.db\n",
+    }
     steps = [{"do": "run", "command": "echo Hello"}, {"do": "expect_text", "text": "Hello"}]
-    clear = shell("rm -r up app.log; git show HEAD:notes.db > notes.db")
-    cast.will("coder", [shell("sh note; mkdir sql; echo up > sql/1.sql"), *submit({"a.py": ""})])
-    cast.will("coder", submit({}, include=["sql"]), [clear, *submit({})])
+    clear = shell("rm -r uploads app.log; git show HEAD:notes.db > notes.db")
+    cast.will(
+        "coder", [shell("sh note; mkdir sql; echo up | tee sql/1.sql sql/1.json"), *submit({"a.py": ""})]
+    )
+    cast.will("coder", submit({}, include=["sql/1.json"]), [clear, *submit({})])
     cast.will("tester", [call("submit_script", steps=steps)])
     begin(world, program | {"notes.db": "seed\n"}).until("merge")
 
-    assert "changed these: app.log, notes.db, sql/1.sql, up/1." in told(cast, "coder", 1)
-    assert "changed these: app.log, notes.db, up/1." in told(cast, "coder", 2)
-    assert files_in(world) == {*FILES, *program, "notes.db", "a.py", "sql/1.sql"}
+    assert "changed these: app.log, notes.db, sql/1.json, uploads/1." in told(cast, "coder", 1)
+    assert "changed these: app.log, notes.db, uploads/1." in told(cast, "coder", 2)
+    assert files_in(world) == {*FILES, *program, "notes.db", "a.py", "sql/1.sql", "sql/1.json"}
     assert content(world, "notes.db") == "seed\n" and len(world.run.task("t1").attempts) == 1
 
 

@@ -21,6 +21,12 @@ from darkfactory.core.patterns import matching
 from darkfactory.core.results import Work
 
 _LISTED = 50
+_DATA = (
+    "*.db *.db-* *.sqlite* *.rdb *.log *.log.* *.out *.pid *.json *.jsonl *.csv *.pickle *.pkl *.png *.jpg"
+    " *.jpeg *.pdf log/ logs/ uploads/ media/ instance/ storage/ tmp/ var/ *session*/"
+    " !*.py !*.js !*.ts !*.rb !*.php !*.go"
+)
+"""What a running application leaves. Asking about source files too would cost a turn for every `sed -i`."""
 
 
 def submit(desk: Desk, work: Work) -> Coded:
@@ -89,7 +95,8 @@ def _code(desk: Desk, work: Work) -> tuple[str, tuple[str, ...]]:
     suspects = _only_by_commands(desk, tree)
     litter = _litter(desk, suspects) if suspects else ()
     if desk.context.run.config.uat:
-        _require_named([path for path in sorted(suspects) if not within(path, litter)])
+        unexplained = sorted(path for path in suspects if not within(path, litter))
+        _require_named(matching(_DATA.split(), unexplained))
     return desk.snapshot(skip=litter) if litter else tree, litter
 
 
