@@ -10,7 +10,19 @@ from pydantic import ConfigDict, ValidationError
 from darkfactory.core.contract import Contract, explain
 from darkfactory.core.errors import InputError
 
-EDITABLE = ConfigDict(frozen=False, extra="allow", defer_build=False)
+_SPELLED = {
+    word.lower(): word
+    for word in ("API", "ARN", "AWS", "CA", "CI", "GitLab", "ID", "MB", "UAT", "URL", "USD")
+}
+
+
+def _title(name: str, _: object) -> str:
+    """The form would otherwise ask for "Api Key" and "Run Usd"."""
+    words = " ".join(_SPELLED.get(word, word) for word in name.split("_"))
+    return words[0].upper() + words[1:]
+
+
+EDITABLE = ConfigDict(frozen=False, extra="allow", defer_build=False, field_title_generator=_title)
 
 Value = TypeVar("Value", bound=Contract)
 

@@ -5,8 +5,8 @@ from typing import Any, cast, get_type_hints
 from uuid import UUID
 
 from prefect import Flow
-from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import DeploymentUpdate, WorkPoolCreate
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate, WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.schedules import Cron, Interval, Schedule
@@ -18,6 +18,7 @@ from darkfactory.blocks.results import ResultsBlock
 from darkfactory.blocks.settings import BLOCK_NAME, BLOCKS
 from darkfactory.core.errors import InputError
 from darkfactory.deployments.prefect_settings import QUIET_FLOW_RUNS
+from darkfactory.flows import flow_runs
 from darkfactory.flows.deliver import deliver
 from darkfactory.flows.intake import intake
 from darkfactory.flows.minutely import sweep_once
@@ -34,7 +35,7 @@ FLOWS: dict[str, Flow[..., Any]] = {
     flow.name: flow for flow in (deliver, steer, reconcile, intake, sweep_once)
 }
 _SCHEDULES: dict[str, Schedule] = {
-    "reconcile": Cron("0 3 * * *", slug="nightly"),
+    "reconcile": Cron("0 3 * * *", timezone="UTC", slug="nightly"),
     "intake": Interval(INTAKE_SECONDS, slug="labelled-issues", active=False),
     "sweep": Interval(60, slug="every-minute"),
 }
@@ -85,16 +86,31 @@ def _register_blocks(home: Home) -> None:
 
 
 def _apply(flow: Flow[..., Any], **placement: Any) -> None:
-    deployment = RunnerDeployment.from_flow(
-        flow,
-        name=flow.name,
-        schedule=_SCHEDULES.get(flow.name),
-        entrypoint_type=EntrypointType.MODULE_PATH,
-        **placement,
-    )
     titled = DeploymentUpdate(parameter_openapi_schema=_titled_parameters(flow))
     with get_client(sync_client=True) as client:
+        deployment = RunnerDeployment.from_flow(
+            flow,
+            name=flow.name,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            **_timing(client, flow.name),
+            **placement,
+        )
         client.update_deployment(cast(UUID, deployment.apply()), titled)
+
+
+def _timing(client: SyncPrefectClient, name: str) -> dict[str, Any]:
+    """Ours the first time. From then on the schedules are the operator's, and applying would replace them."""
+    try:
+        found = flow_runs.deployment(client, name)
+    except ObjectNotFound:
+        return {"schedule": _SCHEDULES.get(name)}
+    kept = [
+        DeploymentScheduleCreate(
+            schedule=each.schedule, active=each.active, slug=each.slug, parameters=each.parameters
+        )
+        for each in found.schedules
+    ]
+    return {"schedules": kept, "paused": found.paused}
 
 
 def _titled_parameters(flow: Flow[..., Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from darkfactory.actions.home import Home
 from darkfactory.actions.links import EMBEDDED_UI
 from darkfactory.actions.report.page import as_markdown, whole_diff
+from darkfactory.actions.report.pictures import highlights
 from darkfactory.core import progress
 from darkfactory.core.markup import clip, fenced, inert, inline, one_line
 from darkfactory.core.reducer import next_actions
@@ -62,7 +63,21 @@ class Artifacts:
             pages["details"] = self._page("details", inline(run.asking.title), run.asking.text)
         if run.draft:
             pages["spec"] = self._spec(run)
+        if run.asking.topic in ("merge", "uat", "dispute"):
+            pages |= self._screenshots(run)
         return {name: f"{EMBEDDED_UI}/artifacts/artifact/{found}" for name, found in pages.items()}
+
+    def _screenshots(self, run: Snapshot) -> dict[str, UUID]:
+        """Each is inside its artifact, because the UI cannot reach the evidence store."""
+        return {
+            f"screenshot of {inline(key)}": self._put(
+                f"screenshot-{number}",
+                "image",
+                inline(f"{key}, at commit {run.head[:12]}. {picture.caption}"),
+                f"data:image/png;base64,{picture.data}",
+            )
+            for number, (key, picture) in enumerate(highlights(run, self._home.evidence).items(), 1)
+        }
 
     def _spec(self, run: Snapshot) -> UUID:
         return self._page("spec", f"The spec, digest {run.spec_draft.digest[:12]}", run.spec.markdown)

@@ -27,7 +27,8 @@ _PAGE = 200
 
 
 def name_for(run: Snapshot) -> str:
-    wanted = f" · {run.asking.title}" if run.asking else ""
+    """The name is all that someone who follows a link sees without scrolling."""
+    wanted = f" · {run.asking.title} (⋮ → Resume)" if run.asking else ""
     return printable(f"{run.id} {run.heading}{wanted}")
 
 

@@ -26,6 +26,7 @@ _COMMENTS = {
     "waive": "To waive, give the reason.",
     "amend": "To amend, say how the spec should change.",
 }
+_BUTTONS = "Then press Resume to send your decision. Cancel only closes this form."
 
 
 def suspend_with_form(client: SyncPrefectClient, flow_run_id: UUID, run: Snapshot, description: str) -> None:
@@ -66,7 +67,9 @@ def _fields(asking: Asked) -> dict[str, Any]:
         fields[f"answer_{number}"] = _choice(f"Question {number}", each.options, each.recommended, each.text)
         fields[f"other_{number}"] = _text(f"Or your own answer to question {number}")
     usual = "answer" if asking.questions else ""
-    meanings = " ".join(f"{choice.capitalize()} {briefing.meaning(choice)}." for choice in asking.choices)
+    meanings = " ".join(
+        f"{choice.capitalize()} {briefing.meaning(asking, choice)}." for choice in asking.choices
+    )
     fields["decision"] = _choice("Decision", asking.choices, usual, meanings)
     uses = " ".join(_COMMENTS[choice] for choice in asking.choices if choice in _COMMENTS)
     fields["comment"] = _text("Comment", uses or None)
@@ -75,7 +78,7 @@ def _fields(asking: Asked) -> dict[str, Any]:
         fields["waive"] = _text(f"What to {verbs}", f"Name any of: {', '.join(asking.waivable)}")
     if asking.topic == "task":
         fields["commit"] = _text("Your own work", "To retry from your own work, name its branch or commit.")
-    fields["name"] = (str, Field(min_length=1, title="Your name"))
+    fields["name"] = (str, Field(min_length=1, title="Your name", description=_BUTTONS))
     binding = "Leave this as it is. It keeps a form that was left open from deciding a later matter."
     fields["asking"] = _choice("Form", (asking.id,), asking.id, binding)
     return fields

@@ -1,12 +1,16 @@
 """The nightly flow: the sweep, the looks that are too slow for it, and a report."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
 
 from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.home import Home
@@ -43,10 +47,14 @@ class Report:
         return [*self.waiting, *self.problems, *self.repaired, *self.cleared]
 
     @property
-    def markdown(self) -> str:
+    def summary(self) -> str:
         counts = f"Waiting too long: {len(self.waiting)}. Problems: {len(self.problems)}."
+        return f"Open runs: {self.open_runs}. {counts}"
+
+    @property
+    def markdown(self) -> str:
         return paragraphs(
-            f"Open runs: {self.open_runs}. {counts}",
+            self.summary,
             section("Waiting too long", bullets(self.waiting)),
             section("Problems", bullets(self.problems)),
             section("Repaired", bullets(self.repaired)),
@@ -55,12 +63,19 @@ class Report:
 
 
 @flow(name="reconcile", flow_run_name="reconcile", persist_result=False)
-def reconcile() -> None:
+def reconcile() -> State[Any]:
     """Repairs and wakes runs, clears away what is left over, and reports what needs a person."""
     report = _look_at_everything(Home())
-    for line in report.lines:
+    tell(report.summary)
+    for line in [*report.waiting, *report.problems]:
+        tell(line, logging.WARNING)
+    for line in [*report.repaired, *report.cleared]:
         tell(line)
-    create_markdown_artifact(inert(report.markdown), key="reconcile", description="What reconcile found")
+    create_markdown_artifact(inert(report.markdown), key="reconcile", description=report.summary)
+    # Nobody opens a green run, and the dashboard lists only the failed ones.
+    if report.problems:
+        return Failed(name="Problems", message=report.summary)
+    return Completed(name="Overdue" if report.waiting else "Completed", message=report.summary)
 
 
 def reconcile_fully(home: Home) -> list[str]:
@@ -75,7 +90,7 @@ def _look_at_everything(home: Home) -> Report:
         return Rounds(home).go()
 
     def empty_caches() -> list[str]:
-        return [f"Unused cache entries removed: {prune(home)}."]
+        return [f"Unused cache entries removed: {count}."] if (count := prune(home)) else []
 
     # Clearing comes first, in case the disk is full.
     report.note(report.cleared, partial(clear_orphans, home), "Leftovers could not be cleared")

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import sync_playwright
 
-from darkfactory.actions.report.pictures import pictures_of
+from darkfactory.actions.report.pictures import highlights, pictures_of
 from darkfactory.adapters.browser import find_chromium
 from darkfactory.ledger.spending import usual_cost
 from tests.support.cast import QUESTION, call, plan, ready, review, submit, task
@@ -75,6 +75,7 @@ def test_each_criterion_leads_to_its_evidence_and_hostile_text_stays_text(world,
     room = world.home.evidence.path(world.run.acceptance.played["greeted"].screenshot).stat().st_size
     fitted = pictures_of(world.run, world.home.evidence, room)["greeted"]
     assert [bool(picture.data) for picture in fitted] == [False, True]
+    assert highlights(world.run, world.home.evidence) == {"greeted": fitted[1]}
 
     markdown = darkfactory("report", world.id, "--output", "-").stdout
     assert "AC-1: greeted passed" in markdown and "coder: $" in markdown

@@ -62,7 +62,7 @@ def test_a_run_is_started_and_decided_in_the_ui_through_to_the_merge(ui, factory
     job.adopt(ui.trigger("deliver", {"Request": job.request, "Repository": str(job.repo)}))
 
     ui.open_form(job, "questions")
-    expect(ui.dialog).to_contain_text(f"{job.id} {job.request} · Answer the questions")
+    expect(ui.dialog).to_contain_text(f"{job.id} {job.request} · Answer the questions (⋮ → Resume)")
     ui.select("Question 1", "Hi")
     assert ui.resume(fields={"Or your own answer to question 2": "Tschüss {{ 1 + 1 }}"}) is None
     job.until(lambda: job.run.answers)
@@ -204,10 +204,10 @@ def test_blocks_made_and_edited_in_the_ui_supply_the_key_and_the_policy(signed_i
             ui.page.get_by_role("button", name="Save").click()
         return saved.value
 
-    fields = {"Name": "default", "Api Key": API_KEY, "Base Url": "not yet"}
+    fields = {"Name": "default", "API key": API_KEY, "Base URL": "not yet"}
     model = save("/blocks/catalog/dark-factory-model/create", fields).json()
     policy = save("/blocks/catalog/dark-factory-policy/create", {"Name": "default", "Attempts": "2"}).json()
-    save(f"/blocks/block/{model['id']}/edit", {"Base Url": factory.server.url})
+    save(f"/blocks/block/{model['id']}/edit", {"Base URL": factory.server.url})
     eventually(lambda: not factory.station.running().problem)
     started = factory.cli("run", job.request, "--repo", job.repo, "--detach")
     job.id = started.stdout.strip()

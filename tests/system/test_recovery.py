@@ -47,6 +47,21 @@ def finishes_as_if_nothing_had_happened(job):
     job.until(job.is_at_rest)
 
 
+def nightly_schedules(factory):
+    found = factory.deployment("reconcile")["schedules"]
+    return {each["schedule"]["cron"]: (each["schedule"]["timezone"], each["active"]) for each in found}
+
+
+def reschedule(factory):
+    """As an operator may in the UI. Both are off, so that neither fires during a test."""
+    deployment = factory.deployment("reconcile")
+    path, [ours] = f"/deployments/{deployment['id']}/schedules", deployment["schedules"]
+    moved = {"cron": "30 1 * * *", "timezone": "Europe/Berlin"}
+    factory.api(f"{path}/{ours['id']}", {"schedule": moved, "active": False}, "PATCH")
+    factory.api(path, [{"schedule": {"cron": "0 12 * * *"}, "active": False}])
+    return {"30 1 * * *": ("Europe/Berlin", False), "0 12 * * *": (None, False)}
+
+
 def test_everything_is_killed_in_the_middle_of_a_task(factory):
     thinking, seconds = in_a_model_call(factory), endless()
     working = in_the_middle_of_a_task(factory, [call("run_command", command=f"sleep {seconds}")])
@@ -54,12 +69,14 @@ def test_everything_is_killed_in_the_middle_of_a_task(factory):
     working.until(lambda: running(seconds))
     waiting.suspended("spec")
     everything, link = factory.processes(), thinking.flow_run_id
+    schedules = reschedule(factory)
 
     kill(everything[:1] + started_with(SERVER, everything) + started_with(FLOWS, everything))
     eventually(lambda: not alive(everything), lambda: alive(everything))
     assert factory.cli("down").stdout == "Dark Factory is not running.\n"
     factory.up()
 
+    assert nightly_schedules(factory) == schedules
     finishes_as_if_nothing_had_happened(thinking)
     finishes_as_if_nothing_had_happened(working)
     assert thinking.flow_run_id == link
@@ -158,7 +175,10 @@ def test_the_nightly_report_names_zombies_sick_runs_and_repairs_and_no_sick_run_
     zombie = factory.api(path, {"name": "zombie", "parameters": {"repo": "/"}, "state": {"type": "RUNNING"}})
     change_database(factory, "UPDATE flow_run_state SET timestamp = '2020' || substr(timestamp, 5)")
 
-    assert factory.ended(factory.trigger("reconcile"))["name"] == "Completed"
+    nightly = factory.trigger("reconcile")
+
+    assert factory.ended(nightly)["type"] == "FAILED"
+    eventually(lambda: factory.log(nightly).startswith("Open runs: 2. Waiting too long: 0. Problems: 1."))
 
     report = factory.api("/artifacts/reconcile/latest")["data"]
     assert report.startswith("Open runs: 2. Waiting too long: 0. Problems: 1.\n\n### Problems\n\n")

@@ -78,10 +78,11 @@ def _wait(run: Snapshot) -> str:
         return f"{run.id} waits for the operator: Add credit to the model key\n  darkfactory retry {run.id}"
     whom = f"{', '.join(run.approvers)}, in GitLab" if run.approvers else "anyone"
     asked_at = next(event.at for event in reversed(run.events) if event.fact == run.asking)
-    since = time.strftime("%a %H:%M", time.localtime(asked_at))
+    since = time.strftime("%a %d %b %H:%M", time.localtime(asked_at))
     lines = [f"{run.id} waits for {whom}, since {since}: {one_line(run.asking.title)}"]
-    if run.asking.topic == "merge" and run.final_request:
-        lines.append(f"  {run.final_request.url}")
+    if run.asking.topic == "merge":
+        lines += [f"  {run.final_request.url}"] if run.final_request else []
+        lines.append(f"  darkfactory report {run.id}   # writes the page to read first")
     read = f"  darkfactory watch {run.id}    # shows it and asks you. Or decide with one of these:"
     return "\n".join([*lines, read, commands_for(run.id, run.asking)])
 

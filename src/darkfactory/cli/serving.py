@@ -66,7 +66,7 @@ def reconcile(as_json: AsJson = False) -> None:
     from darkfactory.flows.reconcile import reconcile_fully
 
     done = reconcile_fully(station.home)
-    print_json(done) if as_json else say("\n".join(done))
+    print_json(done) if as_json else say("\n".join(done) or "Nothing needed doing.")
 
 
 @commands.command()

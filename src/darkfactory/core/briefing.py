@@ -30,9 +30,9 @@ _WORRYING = (
     "Protected files that a person allowed",
     "Flaky checks",
 )
+_APPROVING: dict[Topic, str] = {"spec": "freezes the spec and starts the work", "merge": "merges the change"}
 _MEANINGS: dict[Choice, str] = {
     "answer": "sends your answers",
-    "approve": "goes ahead",
     "revise": "sends it back with your comment",
     "retry": "tries again",
     "correct": "changes a scenario",
@@ -47,8 +47,8 @@ def deciding(asking: Asked) -> str:
     return _DECIDING[asking.topic]
 
 
-def meaning(choice: Choice) -> str:
-    return _MEANINGS[choice]
+def meaning(asking: Asked, choice: Choice) -> str:
+    return _APPROVING.get(asking.topic, "allows it") if choice == "approve" else _MEANINGS[choice]
 
 
 def risks(run: Snapshot, asking: Asked) -> list[str]:

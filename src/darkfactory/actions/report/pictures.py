@@ -11,6 +11,7 @@ from darkfactory.core.snapshot import Snapshot
 
 PICTURE_BYTES = 7_000_000
 """In base64 that is under the 10 MB that mail servers and GitLab commonly accept."""
+HIGHLIGHTS, HIGHLIGHT_BYTES = 6, 2_000_000
 
 
 @dataclass
@@ -35,6 +36,14 @@ def pictures_of(run: Snapshot, evidence: Evidence, room: int = PICTURE_BYTES) ->
         if (path := evidence.path(picture.name)).is_file() and (size := path.stat().st_size) <= room:
             picture.data, room = base64.b64encode(path.read_bytes()).decode(), room - size
     return found
+
+
+def highlights(run: Snapshot, evidence: Evidence) -> dict[str, Picture]:
+    """For a few scenarios, failures first, the one picture that tells most."""
+    found = pictures_of(run, evidence, HIGHLIGHT_BYTES)
+    best = {key: min(each, key=lambda picture: picture.rank) for key, each in found.items() if each}
+    keys = sorted((key for key in best if best[key].data), key=lambda key: best[key].rank)
+    return {key: best[key] for key in keys[:HIGHLIGHTS]}
 
 
 def _of_play(played: Played, steps: Sequence[Step]) -> Iterator[Picture]:
