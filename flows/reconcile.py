@@ -99,13 +99,13 @@ def _look_at_everything(home: Home) -> Report:
     report.note(report.problems, visit_gitlab, "GitLab could not be visited")
     report.note(report.repaired, partial(sweep, home, thorough=True), "The runs could not be swept")
     report.note(report.repaired, partial(close_zombies, home), "Flow runs could not be checked")
-    bases: set[tuple[str, str]] = set()
+    refs: dict[str, set[str]] = {}
     for row in reversed([row for row in home.ledger.untidied() if not row.ended]):
         report.open_runs += 1
         about = f"{row.id}: "
         report.note(report.waiting, partial(overdue, home, row, time.time()), "could not be read", about)
         report.note(
-            report.repaired, partial(restore_refs, home, row, bases), "its branches need a person", about
+            report.repaired, partial(restore_refs, home, row, refs), "its branches need a person", about
         )
         home.ledger.forget(row.id)
     return report

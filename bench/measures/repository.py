@@ -132,15 +132,12 @@ def setup(lab: Lab) -> Iterator[Figure]:
 def _large_setup(folder: Path) -> Iterator[Figure]:
     """What precedes each gate, task and instance of the application, against copying the setup."""
     judge = Judge(folder / "large-setup", {"make.py": _ENVIRONMENT}, "", setup=("python3 make.py",))
-    judge.check({}, "true")
-    [stored], copy = judge.project.home.setups.glob("*/tree/env"), folder / "large-setup/copy"
-    ours, copies = [], []
+    workspace, ours = Workspace(judge.project, judge.project.work / "clean"), []
     for _ in range(3):
         require(judge.check({}, _LITTER).verdict == "passed", "A write reached the next workspace.")
-        workspace = Workspace(judge.project, judge.project.work / "clean")
         ours.append(median_ms(partial(install, workspace, judge.project.base), 1))
-        copies.append(median_ms(partial(output_of, "cp", "-a", stored, copy), 1))
-        shutil.rmtree(copy)
+    [stored], copy = judge.project.home.setups.glob("*/tree/env"), folder / "large-setup/copy"
+    copying = median_ms(partial(output_of, "cp", "-a", stored, copy), 1)
     shutil.rmtree(copy.parent)
     name = "A clean workspace again, with a setup of 28,000 files and 541 MB"
-    yield Figure(name, median(ours), "ms", ("`cp -a`", median(copies)), 0.5)
+    yield Figure(name, median(ours), "ms", ("`cp -a`", copying), 0.5)

@@ -51,17 +51,17 @@ def test_a_waiting_runs_deleted_ref_is_made_again_and_a_deleted_base_is_reported
         world.repo = make_bare(tmp_path / "server.git", make_repo(tmp_path / "source", FILES))
     world.start(request="", spec=SPEC).until("merge")
     ref, head = f"refs/{'heads/' * bare}darkfactory/{world.id}/integration", world.run.head
-    assert list(restore_refs(world.home, row(world), set())) == []
+    assert list(restore_refs(world.home, row(world), {})) == []
 
     git(world.repo, "update-ref", "-d", ref)
-    [line] = restore_refs(world.home, row(world), set())
+    [line] = restore_refs(world.home, row(world), {})
     assert line.endswith("/integration had been deleted, and was made again.")
     assert git(world.repo, "rev-parse", ref) == head == world.facts(Restored)[0].head
     assert world.run.asking.topic == "merge"
 
     git(world.repo, "branch", "--move", "main", "trunk")
     with pytest.raises(Failure, match="has no branch 'main' any more"):
-        list(restore_refs(world.home, row(world), set()))
+        list(restore_refs(world.home, row(world), {}))
 
 
 def test_a_run_is_reported_once_it_has_waited_a_day(world):

@@ -43,25 +43,28 @@ def _last_progress(home: Home, row: RunRow) -> float:
     return next(event.at for event in reversed(events) if not isinstance(event.fact, Started | Failed))
 
 
-def restore_refs(home: Home, row: RunRow, sound_bases: set[tuple[str, str]]) -> Iterator[str]:
+def restore_refs(home: Home, row: RunRow, listed: dict[str, set[str]]) -> Iterator[str]:
     """A run at work does this itself. One that waits would show a person a ref that is gone.
 
-    Many runs share a base branch, so those that were found are noted in `sound_bases`.
+    Many runs share a repository, so its refs are asked for once, and noted in `listed`.
     """
     run = home.ledger.snapshot(row.id)
     # Deleting the branch of an open merge request closes it, which the rounds take as a person's word.
     if not run.asking or is_held(row) or run.final_request:
         return
     forge = home.forge(run.source.repo)
+    if run.source.repo not in listed:
+        listed[run.source.repo] = forge.refs()
+    there = listed[run.source.repo]
     for ref in [run.ref(), *([run.ref(run.active)] if run.active else [])]:
-        if (head := run.published.get(ref)) and forge.head(ref) is None:
+        head = run.published.get(ref)
+        if head and forge.published_ref(ref) not in there and forge.head(ref) is None:
             catch_up(home, run)
             forge.publish(ref, head, None)
             home.ledger.append(run.id, Restored(ref=ref, head=head))
             yield f"{forge.published_ref(ref)} had been deleted, and was made again."
-    if (base := (run.source.repo, run.source.branch)) not in sound_bases:
+    if run.source.branch not in there:
         forge.fetch(run.source.branch)  # fails if it is gone, which only a person can mend
-        sound_bases.add(base)
 
 
 def clear_orphans(home: Home) -> Iterator[str]:

@@ -89,6 +89,11 @@ class LocalForge:
             return 0.0
         return relevance(self._holder(commit), commit, self.name, words)
 
+    def refs(self) -> set[str]:
+        """Every branch and published ref, as a person would give it to git."""
+        refs, _ = advertised(self.source, f"{BRANCHES}*", "refs/darkfactory/*", git=self._reader)
+        return {ref.removeprefix(BRANCHES) for ref in refs}
+
     def published_ref(self, name: str) -> str:
         """Where `name` is published, as a person would give it to git."""
         return self._ref(name).removeprefix(BRANCHES)

@@ -1,5 +1,6 @@
 """Finding the lines of text files that match a Perl-style regular expression."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,8 @@ SEARCH_SECONDS = 20
 GREP = ("grep", "-I", "--no-color", "--no-column", "--no-textconv")
 
 _LONGEST_LINE = 300
+# On small files git's threads often wait for each other, so one more than the cores is quicker.
+_THREADS = f"--threads={min(os.cpu_count() or 1, 8) + 1}"
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,16 @@ def grep(git: Git, tree: str | None, pattern: str, path: str, limit: int, ignore
     """With no `tree`, in those files of the work tree that the index names."""
     if "\0" in pattern + path:
         raise InputError(r"A search cannot hold a NUL character. In a pattern, write \x00.")
-    options = ["-P", "-n", "-z", *(["-i"] if ignore_case else []), "-e", pattern, *([tree] if tree else [])]
+    options = [
+        _THREADS,
+        "-P",
+        "-n",
+        "-z",
+        *(["-i"] if ignore_case else []),
+        "-e",
+        pattern,
+        *([tree] if tree else []),
+    ]
     with git.start(*GREP, *options, "--", path or ".", seconds=SEARCH_SECONDS) as process:
         assert process.stdout and process.stderr
         lines = list(islice(_matches(process.stdout, f"{tree}:" if tree else ""), limit + 1))
