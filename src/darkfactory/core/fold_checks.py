@@ -54,8 +54,8 @@ def _hold_against_head(
     pipeline: facts.PipelineRan | None = None,
 ) -> None:
     """Opens a task that starts out rejected, so that the failure is mended or waived like any other."""
-    task, earlier = open_now(run, fix), run.late_fixes[fix.key]
-    run.late_fixes[fix.key] += 1
+    task, earlier = open_now(run, fix), run.late_fixes.get(fix.key, 0)
+    run.late_fixes[fix.key] = earlier + 1
     unchanged = {"task": task.key, "faults": faults, "weakened": (), "protected": {}, "size": "no change"}
     gate = gate.model_copy(update=unchanged)
     task.attempts.append(Attempt(run.head, "merge", Work(summary=fix.title), gate, pipeline=pipeline))

@@ -1,6 +1,5 @@
 """A run as its facts describe it. Built by `fold`, read by everything else."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -190,7 +189,7 @@ class Snapshot:
     retests: int = 0
     evidence: dict[tuple[str, int, str], Acceptance] = field(default_factory=dict)
     uat_extensions: int = 0
-    late_fixes: Counter[str] = field(default_factory=Counter)
+    late_fixes: dict[str, int] = field(default_factory=dict)
     """How many tasks the last checks, and the final pipeline, have each opened."""
 
     base_current: bool = False
