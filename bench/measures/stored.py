@@ -32,7 +32,7 @@ def reconcile(lab: Lab) -> Iterator[Figure]:
         processes.append(len(lab.factory.processes()))
 
     seconds, done = lab.in_prefect("reconcile")
-    require(len(done) == 1, f"Waiting runs were disturbed: {done[:3]}")
+    require(not done, f"Waiting runs were disturbed: {done[:3]}")
     yield Figure("Reconciling 10,000 runs, 1,000 of them waiting", seconds, "CPU s", most=2)
     yield Figure("More processes for 900 more waiting runs", processes[1] - processes[0], most=0)
     for name, (tenth, whole) in times.items():

@@ -8,8 +8,10 @@ import psutil
 import pytest
 
 from darkfactory.adapters.browser import find_chromium, open_browser
+from darkfactory.adapters.browser.session import _checkpoints
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.errors import Failure, Interrupted
+from darkfactory.core.script import unrolled
 from tests.adapters.browser_rig import click, fails, goto, passes, see, step
 
 
@@ -186,6 +188,8 @@ OWNER = """
 import pathlib, sys
 from darkfactory.adapters.browser import open_browser
 from darkfactory.adapters.evidence import Evidence
+from darkfactory.adapters.browser.session import _checkpoints
+from darkfactory.core.script import unrolled
 from darkfactory.adapters.stop import Stop
 from darkfactory.core.script import Step
 evidence = Evidence(pathlib.Path(sys.argv[2]))
@@ -238,3 +242,17 @@ def test_order_and_waiting(hasty):
     )
     played = hasty.play([step("expect_order", texts=["Jam", "Tea"])])
     assert not played.passed and '"Tea" does not follow' in played.message
+
+
+def test_the_last_few_pages_that_met_their_expectations_are_pictured_on_the_way():
+    steps = [
+        *[goto("/"), see("A")] * 4,
+        goto("/"),
+        see("A"),
+        see("B"),
+        see("C", actor="kim"),
+        goto("/"),
+        see("D"),
+    ]
+
+    assert _checkpoints(unrolled(steps)) == {5: (6,), 7: (8,), 10: (10, 11), 11: (12,)}
