@@ -116,6 +116,7 @@ class Player:
 
     def _act(self, step: Step) -> None:
         visit = self.visit
+        visit.await_error_page(max(self._patience, _SHORTEST_ACTION_SECONDS))
         self._begin(step)
         if step.do == "clear_cookies":
             visit.cookies = []

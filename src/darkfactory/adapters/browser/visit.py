@@ -13,6 +13,7 @@ from playwright.sync_api import (
     Dialog,
     Download,
     Error,
+    Frame,
     Page,
     Request,
     Response,
@@ -71,6 +72,7 @@ class Visit:
         self._replaced: Answer | None = None
         self._pending: dict[Request, float] = {}
         self._last_activity = 0.0
+        self._error_page_due = False
         self._crashed: list[Page] = []
 
     def open(self, context: BrowserContext) -> None:
@@ -109,6 +111,13 @@ class Visit:
         """Events arrive only while Playwright is being called, so this is not a plain sleep."""
         self.page.wait_for_timeout(40)
 
+    def await_error_page(self, seconds: float) -> None:
+        """Chromium shows it a moment after a page has failed to load, which would cut the next load short."""
+        deadline = time.monotonic() + seconds
+        while self._error_page_due and time.monotonic() < deadline:
+            self.pause()
+        self._error_page_due = False
+
     def loading(self, *, quiet: float, long_poll: float) -> bool:
         """Whether content is on its way. A script's request older than `long_poll` may never end."""
         now = time.monotonic()
@@ -130,6 +139,11 @@ class Visit:
     def _opened(self, page: Page) -> None:
         page.on("crash", self._crash)
         page.on("download", self._downloading)
+        page.on("framenavigated", self._navigated)
+
+    def _navigated(self, frame: Frame) -> None:
+        if frame.parent_frame is None:
+            self._error_page_due = False
 
     def _crash(self, page: Page) -> None:
         self._crashed.append(page)
@@ -174,7 +188,7 @@ class Visit:
             problem = Fault(f"{address} did not load ({request.failure}).")
         self.note(str(problem), error=isinstance(problem, Fault))
         if loads_a_page(request):
-            self.document, self.load_error = None, problem
+            self.document, self.load_error, self._error_page_due = None, problem, True
 
     def _asked(self, dialog: Dialog) -> None:
         self.dialog = dialog.message
