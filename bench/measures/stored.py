@@ -15,7 +15,8 @@ from tests.support.job import Job
 from tests.support.waiting import eventually
 
 STORED, WAITING = 10_000, 1_000
-IDLE_SECONDS = 5
+IDLE_SECONDS = 30
+"""The longest pause between two looks of an idle `up`."""
 
 
 def reconcile(lab: Lab) -> Iterator[Figure]:
@@ -72,4 +73,5 @@ def _copy(job: Job, flow_run_ids: list[str | None]) -> None:
 
 def _renamed(row: dict, old: str, new: str) -> dict:
     """A run's facts name its refs after it."""
-    return row | {name: row[name].replace(old, new) for name in ("run_id", "body") if name in row}
+    body = {"body": row["body"].replace(f"{old}/", f"{new}/")} if "body" in row else {}
+    return row | body | {"run_id": new}

@@ -66,6 +66,9 @@ def test_symlinks_never_lead_out_of_the_tree(tmp_path, clone, checkout, head):
 
     assert checkout.files() == [".gitignore", "data.db", "peek", "src"]
     assert checkout.search("private").lines == []
+    checkout.exclude(["src"])
+    assert checkout.search("private").lines == []
+    checkout.exclude([])
     assert clone.read(checkout.snapshot(), "src") == os.fsencode(outside)
     checkout.reset(head)
     assert contents(outside) == {"app.py": b"private\n", "other": b"private\n"}
@@ -124,9 +127,10 @@ def test_a_search_reads_every_visible_regular_file_and_nothing_else(tmp_path, cl
     for name in ("now-pipe", "src/.gitattributes"):
         os.mkfifo(checkout.tree / name)
 
-    found = ["a:\nb", "data.db/inner", "folder", "same", "src/app.py", "was-link"]
+    found = ["a:\nb", "data.db/inner", "folder", "was-link", "same", "src/app.py"]
     assert checkout.search("hit").lines == [f"{name}:1:hit" for name in found]
     assert checkout.search("HIT", path="src", ignore_case=True).lines == ["src/app.py:1:hit"]
+    assert [checkout.search("hit", limit=limit).more for limit in (3, 4, 5, 6)] == [True, True, True, False]
     assert "same" not in checkout.dirty()
 
 

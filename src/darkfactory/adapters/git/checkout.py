@@ -16,7 +16,7 @@ from darkfactory.adapters.git.command import Git, join, split
 from darkfactory.adapters.git.repository import SUBMODULE, SYMLINK, Entry, is_attributes, is_id, revision
 from darkfactory.adapters.git.search import Matches, grep
 from darkfactory.adapters.git.storage import create, exclusively
-from darkfactory.adapters.git.tree import allow, bare, remove, strays, visible, within
+from darkfactory.adapters.git.tree import allow, bare, folders_of, remove, strays, visible, within
 
 # Owners and inodes differ inside the sandbox, where git would otherwise read every file on each call.
 _CONFIG = b"[core]\nbare = false\ncheckStat = minimal\n[gc]\nauto = 0\n"
@@ -88,13 +88,21 @@ class Checkout:
         """Git is given the names that our own walk found, and opens only the regular files among them."""
         with self._open() as git:
             present = self._visible(git, tracked := self._tracked())
-            records = [f"0 {_ANY_BLOB}\t{name}" for name in tracked if name not in present]
             links = [name for name, entry in tracked.items() if entry.mode == SYMLINK and name in present]
-            new = [*present.difference(tracked), *filter(self._is_plain_file, links)]
-            if records := records + [f"100644 {_ANY_BLOB}\t{name}" for name in new]:
-                git = self._draft(git, without=())
-                git.run("update-index", "-z", "--index-info", stdin=join(records))
-            return grep(git, None, pattern, path, limit, ignore_case)
+            lines = []
+            # New files get an index of their own, since rewriting a large one is slow.
+            if new := [*present.difference(tracked), *filter(self._is_plain_file, links)]:
+                self._draft_index.unlink(missing_ok=True)
+                draft = git.using(GIT_INDEX_FILE=self._draft_index)
+                records = [f"100644 {_ANY_BLOB}\t{name}" for name in new]
+                draft.run("update-index", "-z", "--index-info", stdin=join(records))
+                lines = grep(draft, None, pattern, path, limit + 1, ignore_case).lines
+            gone = [name for name in tracked if name not in present]
+            # Git would follow a link that has taken a folder's place.
+            if any((self.tree / folder).is_symlink() for folder in sorted(folders_of(gone))):
+                git = self._draft(git, without=gone)
+            lines += grep(git, None, pattern, path, limit + 1, ignore_case).lines
+        return Matches(lines[:limit], more=len(lines) > limit)
 
     def snapshot(self, skip: Collection[str] = (), *, ignored: Collection[str] = ()) -> str:
         """Store the tree as it is in the clone and return its id.
