@@ -1,10 +1,15 @@
+import mmap
 import os
 import stat
 import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
 
 import pytest
 
-from darkfactory.adapters.mirror import MOST_COPIES, Mirror
+from darkfactory.adapters.mirror import MOST_COPIES, Mirror, dates_every_write
 from tests.support.repos import write
 
 ROOTS = {"env", "loose"}
@@ -63,7 +68,28 @@ def test_every_change_is_undone_and_nothing_else_is_copied(tmp_path, restore, mi
         subprocess.run(["sh", "-ec", mischief], cwd=tmp_path / "target", check=True)
         restore()
 
-    assert kept.stat().st_ctime_ns == copied_at
+    assert (kept.stat().st_ctime_ns == copied_at) == dates_every_write(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs tmpfs and extended attributes")
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_write_through_memory_and_a_folders_new_attribute_are_undone(tmp_path, in_memory):
+    write(tmp_path, {"env/x": "good", "env/a/y": ""})
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if in_memory else tmp_path) as folder:
+        target = Path(folder)
+        Mirror(tmp_path, 1, target, {"env"}).restore()
+        settle(target)
+        before = (target / "env/x").stat().st_ctime_ns
+        time.sleep(0.02)
+        with (target / "env/x").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+            mapped[:] = mapped[:].upper()
+        assert dates_every_write(target) == ((target / "env/x").stat().st_ctime_ns != before)
+        if not in_memory:
+            os.setxattr(target / "env/a", "user.left", b"behind")
+        Mirror(tmp_path, 1, target, {"env"}).restore()
+
+        assert (target / "env/x").read_text() == "good"
+        assert "user.left" not in os.listxattr(target / "env/a")
 
 
 def test_a_new_edition_a_damaged_record_or_many_changes_copy_everything(tmp_path, restore):

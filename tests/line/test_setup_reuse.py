@@ -11,6 +11,7 @@ from darkfactory.actions.housekeeping import prune
 from darkfactory.actions.settings import Operator
 from darkfactory.actions.workspace import Project, Workspace
 from darkfactory.adapters.git.clone import Clone
+from darkfactory.adapters.mirror import dates_every_write
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox import SandboxSettings
 from darkfactory.adapters.stop import Stop
@@ -120,7 +121,7 @@ def test_the_copy_of_a_setup_is_kept_and_no_write_reaches_the_next_use(tmp_path)
     copied_at = untouched.stat().st_ctime_ns
 
     assert judge({"other": ""}) == ("123", False)
-    assert untouched.stat().st_ctime_ns == copied_at
+    assert (untouched.stat().st_ctime_ns == copied_at) == dates_every_write(tmp_path)
 
     (outside := tmp_path / "outside").mkdir()
     judge.check({}, f"mv lib moved; ln -s {outside} lib")

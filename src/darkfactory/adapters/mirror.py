@@ -1,11 +1,15 @@
 """A private copy of some paths, which is made like new by restoring only what has changed in it."""
 
 import json
+import mmap
 import os
 import shutil
 import stat
 import subprocess
+import sys
+import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -42,6 +46,8 @@ class Mirror:
         stale = {path for path in known.keys() | found.keys() if known.get(path) != found.get(path)}
         # A folder changes with each name in it, and those are seen by themselves.
         folders = {path for path in stale if path.endswith("/") and path in known and path in found}
+        # `copystat` would leave an added attribute, such as an access list that new files inherit.
+        folders = {each for each in folders if _marks(self._target / each) == _marks(self._source / each)}
         wrong = bare(stale - folders)
         tops = {path for path in wrong if wrong.isdisjoint(parents(path))}
         wanted = {path for path in tops if path in known or f"{path}/" in known}
@@ -86,7 +92,7 @@ class Mirror:
             identity, stamps = json.loads(self._record.read_bytes())
         except (FileNotFoundError, ValueError):
             return {}
-        if identity != self._identity:
+        if identity != self._identity or not dates_every_write(self._target):
             return {}
         # A coarse clock would give a change in the record's own tick the time that was recorded.
         written = self._record.stat().st_mtime_ns
@@ -95,6 +101,25 @@ class Mirror:
 
 def _stamp(status: os.stat_result) -> list[int]:
     return [status.st_ctime_ns, status.st_ino]
+
+
+def _marks(folder: Path) -> set[str]:
+    """The names of its extended attributes."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return set(os.listxattr(folder))
+    return set()
+
+
+def dates_every_write(folder: Path) -> bool:
+    """Some file systems, such as tmpfs, overlook a write to a file that is mapped into memory."""
+    with suppress(OSError), tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+        probe.write(b"?")
+        os.utime(probe.fileno(), (0, 0))
+        with mmap.mmap(probe.fileno(), 0) as mapped:
+            mapped[0] += 1
+        return os.fstat(probe.fileno()).st_mtime > 0
+    return False
 
 
 def copy_into(folder: Path, source: Path) -> None:
