@@ -11,9 +11,10 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 
 from darkfactory.actions.home import Home
-from darkfactory.actions.links import EMBEDDED_UI
+from darkfactory.actions.links import artifact_link
 from darkfactory.actions.report.page import as_markdown, whole_diff
 from darkfactory.actions.report.pictures import highlights
+from darkfactory.actions.team import team_of
 from darkfactory.core import progress
 from darkfactory.core.markup import clip, fenced, inert, inline, one_line
 from darkfactory.core.reducer import next_actions
@@ -65,7 +66,8 @@ class Artifacts:
             pages["spec"] = self._spec(run)
         if run.asking.topic in ("merge", "uat", "dispute"):
             pages |= self._screenshots(run)
-        return {name: f"{EMBEDDED_UI}/artifacts/artifact/{found}" for name, found in pages.items()}
+        team = team_of(self._home)
+        return {name: artifact_link(team, str(found)) for name, found in pages.items()}
 
     def _screenshots(self, run: Snapshot) -> dict[str, UUID]:
         """Each is inside its artifact, because the UI cannot reach the evidence store."""

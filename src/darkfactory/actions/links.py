@@ -1,5 +1,7 @@
 """Addresses in the Prefect UI."""
 
+from urllib.parse import urlsplit
+
 from darkfactory.actions.team import Team
 
 EMBEDDED_UI = "/v2"
@@ -10,3 +12,8 @@ def run_link(team: Team | None, embedded: str | None, flow_run_id: str | None) -
     """`embedded` is the address of the server of `up`. Without a flow run, it leads to the list of runs."""
     ui = team.url if team else f"{embedded}{EMBEDDED_UI}"
     return f"{ui}/runs/flow-run/{flow_run_id}" if flow_run_id else f"{ui}/runs"
+
+
+def artifact_link(team: Team | None, artifact_id: str) -> str:
+    """For a page of the UI itself. It names no host, since the reader may have come by another."""
+    return f"{urlsplit(team.url).path if team else EMBEDDED_UI}/artifacts/artifact/{artifact_id}"
