@@ -17,7 +17,6 @@ from darkfactory.actions.home import Home
 from darkfactory.actions.housekeeping import prune
 from darkfactory.actions.nightly import clear_orphans, overdue, restore_refs
 from darkfactory.actions.rounds import Rounds
-from darkfactory.adapters.masking import Masker
 from darkfactory.blocks.settings import load_operator
 from darkfactory.core.markup import bullets, inert, paragraphs, section
 from darkfactory.flows.bulletin import tell
@@ -27,20 +26,23 @@ from darkfactory.flows.zombies import close_zombies
 
 @dataclass
 class Report:
+    home: Home
     waiting: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
     cleared: list[str] = field(default_factory=list)
     open_runs: int = 0
-    masker: Masker = field(default_factory=Masker.from_environment)
 
     def note(self, into: list[str], look: Callable[[], Iterable[str]], what: str, about: str = "") -> None:
-        mask = self.masker.mask
         try:
             for line in look():
-                (self.problems if isinstance(line, Problem) else into).append(mask(f"{about}{line}"))
+                (self.problems if isinstance(line, Problem) else into).append(self._mask(f"{about}{line}"))
         except Exception as error:  # one sick run or service must not hold up the rest
-            self.problems.append(mask(f"{about}{what}: {error}"))
+            self.problems.append(self._mask(f"{about}{what}: {error}"))
+
+    def _mask(self, line: str) -> str:
+        """The home learns the blocks' secrets during one of the looks."""
+        return self.home.masker.mask(line)
 
     @property
     def lines(self) -> list[str]:
@@ -83,7 +85,7 @@ def reconcile_fully(home: Home) -> list[str]:
 
 
 def _look_at_everything(home: Home) -> Report:
-    report = Report()
+    report = Report(home)
 
     def visit_gitlab() -> list[str]:
         home.adopt(load_operator())
