@@ -110,6 +110,8 @@ def _timing(client: SyncPrefectClient, name: str) -> dict[str, Any]:
         )
         for each in found.schedules
     ]
+    if not kept and name in ("intake", "sweep"):  # without them, runs would silently fail to start
+        return {"schedule": _SCHEDULES[name], "paused": found.paused}
     return {"schedules": kept, "paused": found.paused}
 
 

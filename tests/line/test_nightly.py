@@ -63,6 +63,12 @@ def test_a_waiting_runs_deleted_ref_is_made_again_and_a_deleted_base_is_reported
     with pytest.raises(Failure, match="has no branch 'main' any more"):
         list(restore_refs(world.home, row(world), {}))
 
+    forge = world.home.forge(world.run.source.repo)
+    world.repo.rename(tmp_path / "elsewhere")
+    for look in (lambda: list(restore_refs(world.home, row(world), {})), partial(forge.fetch, "main")):
+        with pytest.raises(Failure, match=r"^There is no repository at .* any more\. Put it back"):
+            look()
+
 
 def test_a_run_is_reported_once_it_has_waited_a_day(world):
     def after(hours):

@@ -69,7 +69,9 @@ def test_everything_is_killed_in_the_middle_of_a_task(factory):
     working.until(lambda: running(seconds))
     waiting.suspended("spec")
     everything, link = factory.processes(), thinking.flow_run_id
-    schedules = reschedule(factory)
+    schedules, intake = reschedule(factory), factory.deployment("intake")
+    [watching] = intake["schedules"]
+    assert factory.request("DELETE", f"/deployments/{intake['id']}/schedules/{watching['id']}").ok
 
     kill(everything[:1] + started_with(SERVER, everything) + started_with(FLOWS, everything))
     eventually(lambda: not alive(everything), lambda: alive(everything))
@@ -77,6 +79,7 @@ def test_everything_is_killed_in_the_middle_of_a_task(factory):
     factory.up()
 
     assert nightly_schedules(factory) == schedules
+    assert [each["slug"] for each in factory.deployment("intake")["schedules"]] == ["labelled-issues"]
     finishes_as_if_nothing_had_happened(thinking)
     finishes_as_if_nothing_had_happened(working)
     assert thinking.flow_run_id == link
@@ -182,7 +185,7 @@ def test_the_nightly_report_names_zombies_sick_runs_and_repairs_and_no_sick_run_
 
     report = factory.api("/artifacts/reconcile/latest")["data"]
     assert report.startswith("Open runs: 2. Waiting too long: 0. Problems: 1.\n\n### Problems\n\n")
-    assert f"- {sick.id}: its branches need a person" in report
+    assert f"- {sick.id}: its branches need a person: There is no repository at" in report
     assert "### Repaired\n\n- The flow run zombie belonged to no open run, and was closed." in report
     assert (factory.state(zombie["id"])["type"], well.state["type"]) == ("CRASHED", "PAUSED")
 

@@ -91,7 +91,12 @@ class LocalForge:
 
     def refs(self) -> set[str]:
         """Every branch and published ref, as a person would give it to git."""
-        refs, _ = advertised(self.source, f"{BRANCHES}*", "refs/darkfactory/*", git=self._reader)
+        self._require_present()
+        try:
+            refs, _ = advertised(self.source, f"{BRANCHES}*", "refs/darkfactory/*", git=self._reader)
+        except Failure as error:
+            check = "Check that it is still there, and that the factory may read it."
+            raise Failure(error.cause, f"{printable(self.source)} cannot be read. {check} {error}") from None
         return {ref.removeprefix(BRANCHES) for ref in refs}
 
     def published_ref(self, name: str) -> str:
@@ -168,7 +173,13 @@ class LocalForge:
     @property
     def _working(self) -> PersonalRepository | None:
         """The source, if a person works in it. A bare one is a server: it is pushed to, under its rules."""
+        self._require_present()
         return self._local if self._local and not self._local.bare else None
+
+    def _require_present(self) -> None:
+        if self._local and not any(os.path.lexists(f"{self.source}/{name}") for name in (".git", "HEAD")):
+            problem = f"There is no repository at {printable(self.source)} any more."
+            raise Failure("configuration", f"{problem} Put it back there, or cancel the run.")
 
     def _landing_directly(self, ref: str) -> PersonalRepository | None:
         return self._local if self._local and self._local.checked_out(ref) else self._working
