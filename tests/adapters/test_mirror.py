@@ -92,6 +92,19 @@ def test_a_write_through_memory_and_a_folders_new_attribute_are_undone(tmp_path,
         assert "user.left" not in os.listxattr(target / "env/a")
 
 
+@pytest.mark.parametrize(("name", "levels"), [("d" * 200, 30), ("d", 1100)], ids=["long", "deep"])
+def test_folders_nested_beyond_any_path_are_removed(tmp_path, restore, monkeypatch, name, levels):
+    monkeypatch.chdir(tmp_path / "target/env")
+    for _ in range(levels):
+        Path(name).mkdir()
+        os.chdir(name)
+    Path("link").symlink_to(tmp_path / "outside")
+    Path("sealed").mkdir(mode=0)
+    os.chdir(tmp_path)
+
+    restore()
+
+
 def test_a_new_edition_a_damaged_record_or_many_changes_copy_everything(tmp_path, restore):
     write(tmp_path / "source", {f"env/many/{number}": "" for number in range(MOST_COPIES + 1)})
     restore(edition=2)

@@ -42,7 +42,10 @@ class Mirror:
 
     def restore(self) -> None:
         """Nothing else may be writing to the target, and no link may lead to a root."""
-        known, found = self._known, self._stamps(self._roots)
+        try:
+            known, found = self._known, self._stamps(self._roots)
+        except OSError:  # folders nested beyond the longest path
+            known, found = {}, {}
         stale = {path for path in known.keys() | found.keys() if known.get(path) != found.get(path)}
         # A folder changes with each name in it, and those are seen by themselves.
         folders = {path for path in stale if path.endswith("/") and path in known and path in found}

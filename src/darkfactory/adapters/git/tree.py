@@ -6,6 +6,7 @@ Git's own walk is not used: it stops at a nested repository, and blocks on a FIF
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -103,8 +104,11 @@ def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    allow(path, stat.S_IRWXU)
-    for folder, children, _ in os.walk(path):
-        for child in children:
-            allow(Path(folder, child), stat.S_IRWXU)
-    shutil.rmtree(path)
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # Folders may be sealed, or nested deeper than Python can go. Neither program follows a link inside.
+        for command in (("chmod", "-R", "u+rwX"), ("rm", "-rf")):
+            subprocess.run([*command, path.absolute()], capture_output=True)
+        if path.exists():
+            shutil.rmtree(path)  # for its error
