@@ -21,7 +21,10 @@ VARIANTS: dict[RoleName, tuple[str, ...]] = {"tester": ("program",), **dict.from
 
 @cache
 def system_prompt(role: RoleName, variant: str = "") -> str:
-    folder = files("darkfactory.agents") / "prompts"
     own, *shared = _PROMPTS[role]
     names = (f"{variant}_{own}" if variant else own, *shared, "everyone")
-    return "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in names)
+    return "\n".join(map(prompt, names))
+
+
+def prompt(name: str) -> str:
+    return (files("darkfactory.agents") / "prompts" / f"{name}.md").read_text(encoding="utf-8")

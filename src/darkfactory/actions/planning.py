@@ -24,7 +24,7 @@ def make_plan(context: Context, action: MakePlan) -> Planned:
         return brief(
             spec=run.spec.markdown_without(OPEN_ITEMS),
             already_merged=_merged_work(run, met),
-            checks="\n".join(run.config.checks),
+            checks="\n".join([*run.config.build, *run.config.checks]),
             limit=f"At most {run.policy.tasks} tasks.",
             **surroundings(CommitTree(context.clone, run.source.commit), tree),
             cited_files=preload(tree, cited),

@@ -16,6 +16,7 @@ from darkfactory.actions.repositories import Forest, line_count, open_source
 from darkfactory.actions.sources import repository_config
 from darkfactory.agents.loop import Job
 from darkfactory.agents.reading import Tree, listing, reading_tools
+from darkfactory.agents.roles import prompt
 from darkfactory.agents.tools import Refused, Tool, refuse_if
 from darkfactory.core import readiness
 from darkfactory.core.actions import Refine
@@ -127,15 +128,17 @@ class _Desk:
     def _configuration(self) -> str:
         run = self._run
         if fixed := self._fixed_config():
-            return f"Fixed for this run:\n{fixed.toml}"
+            # Another of the repositories may have none.
+            others = f"\nFor a repository that has none: {prompt('configuring')}" if self._forest else ""
+            return f"Fixed for this run:\n{fixed.toml}{others}"
         if run.draft:
-            return f"Proposed so far:\n{run.config.toml}"
+            return f"{prompt('configuring')}\nProposed so far:\n{run.config.toml}"
         tree = open_source(self._context.home, run.source)
         guessed = guess(tree.files(), tree.read, self._context.operator.sandbox).config
         hint = (
             f" Its file names suggest this, which nobody has tried:\n{guessed.toml}" if guessed.setup else ""
         )
-        return f"The repository has none: propose one.{hint}"
+        return f"{prompt('configuring')}\nThe repository has none: propose one.{hint}"
 
     def tools(self) -> list[Tool[Any]]:
         reading = reading_tools(self._tree)
