@@ -93,6 +93,12 @@ def test_in_bubblewrap_commands_run_as_a_named_user_who_is_not_root(tmp_path):
         output_of(sandbox, "! cat /proc/1/environ && ! test -w /dev")
 
 
+@pytest.mark.skipif(not Path("/etc/chromium.d").is_dir(), reason="Only Debian's launcher reads that folder.")
+def test_a_repositorys_checks_can_start_the_systems_chromium(tmp_path):
+    with sandbox_in(tmp_path) as sandbox:
+        assert "Chromium" in output_of(sandbox, "chromium --version")
+
+
 @linux_only
 def test_a_stray_kill_spares_the_supervisor(tmp_path, walls):
     with sandbox_in(tmp_path, kind=walls) as sandbox:

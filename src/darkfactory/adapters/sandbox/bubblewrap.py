@@ -31,7 +31,7 @@ _MADE_UP = {
 _FROM_ETC = (
     "alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release debian_version mime.types protocols services"
     " fonts ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/tls/cert.pem pki/ca-trust"
-    " ca-certificates crypto-policies java java-* maven/m2.conf maven/logging php"
+    " ca-certificates crypto-policies java java-* maven/m2.conf maven/logging php chromium.d"
 )
 
 
