@@ -14,6 +14,7 @@ from darkfactory.adapters.git.checkout import Checkout
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.tree import remove
 from darkfactory.adapters.sandbox import LOOPBACK, Mounts, Outcome, Process, Sandbox, open_sandbox
+from darkfactory.adapters.sandbox.bubblewrap import around_git
 from darkfactory.adapters.stop import Stop
 from darkfactory.core import services
 from darkfactory.core.checks import Check
@@ -92,7 +93,10 @@ class Workspace:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project = project
         self.folder = folder
-        self.checkout = Checkout(project.clone, folder)
+        # Only a service outlives a command, and so can change the tree while git reads it.
+        exposed = project.config.services and project.operator.sandbox.has_fixed_paths
+        walls = around_git(folder.resolve(), project.clone.objects) if exposed else ()
+        self.checkout = Checkout(project.clone, folder, walls)
         self.hosts: tuple[str, ...] = ()
         """The hosts that setup reached."""
         self.env: dict[str, str] = {}

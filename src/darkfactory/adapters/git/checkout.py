@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -26,8 +26,9 @@ _ANY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 class Checkout:
-    def __init__(self, clone: Clone, folder: Path) -> None:
-        self._clone = clone
+    def __init__(self, clone: Clone, folder: Path, walls: Sequence[str] = ()) -> None:
+        """Git needs `walls` if a live process could swap a path for a link between git's look and its read."""
+        self._clone, self._walls = clone, walls
         self._folder = folder.resolve()
         self.tree = self._folder / "tree"
         self.git_dir = self._folder / "git"
@@ -134,7 +135,7 @@ class Checkout:
         self.tree.mkdir(exist_ok=True)
         locks = (self.git_dir / "index.lock", Path(f"{self._draft_index}.lock"))
         with exclusively(self._folder / "busy", *locks):
-            git = Git(self.tree, settings={"core.checkStat": "default"})
+            git = Git(self.tree, settings={"core.checkStat": "default"}, walls=self._walls)
             yield git.using(GIT_DIR=self.git_dir, GIT_WORK_TREE=self.tree, GIT_OBJECT_DIRECTORY=objects)
 
     def _draft(self, git: Git, without: Collection[str]) -> Git:

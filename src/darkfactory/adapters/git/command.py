@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -111,6 +111,8 @@ class Git:
     personal: bool = False
     variables: Mapping[str, str | Path] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)
+    walls: Sequence[str] = ()
+    """A command that confines it."""
 
     def using(self, **variables: str | Path) -> Self:
         return replace(self, variables={**self.variables, **variables})
@@ -143,7 +145,7 @@ class Git:
             minder().before_write()
         try:
             process = subprocess.Popen(
-                ["git", "-C", self.folder, *args],
+                [*self.walls, "git", "-C", self.folder, *args],
                 env=self._environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

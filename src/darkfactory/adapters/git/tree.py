@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,9 +43,11 @@ def within(path: str, roots: Collection[str]) -> bool:
 def scan(root: Path, folder: str) -> Listing:
     """What is directly in `folder`, which is left fit for git to read."""
     prefix = f"{folder}/" if folder else ""
-    allow(place := f"{root}/{folder}".rstrip("/"), stat.S_IRWXU)
-    with os.scandir(place) as listing:
-        entries = list(listing)
+    entries = []
+    with suppress(FileNotFoundError, NotADirectoryError):  # a service has just removed it
+        allow(place := f"{root}/{folder}".rstrip("/"), stat.S_IRWXU)
+        with os.scandir(place) as listing:
+            entries = list(listing)
     found = Listing([prefix + each.name for each in entries if each.is_file(follow_symlinks=False)], [], [])
     for entry in entries if len(found.files) < len(entries) else ():
         if entry.is_dir(follow_symlinks=False):

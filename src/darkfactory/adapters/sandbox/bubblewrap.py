@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import subprocess
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -52,11 +53,8 @@ def confine(
     if mounts.git_dir:
         words += ["--ro-bind", mounts.git_dir, f"{WORKSPACE}/.git"]
 
-    for folder in SYSTEM:
-        if folder.is_symlink():
-            words += ["--symlink", folder.readlink(), folder]
-    system = [folder for folder in SYSTEM if not folder.is_symlink()]
-    for path in _outermost([*system, *system_settings(), *toolchains.shown, *shown, *mounts.read_only]):
+    words += _system_links()
+    for path in _with_system([*system_settings(), *toolchains.shown, *shown, *mounts.read_only]):
         if path.is_relative_to(WORKSPACE):
             raise Failure(
                 "configuration",
@@ -82,8 +80,32 @@ def confine(
     return list(map(str, words)), descriptors
 
 
-def _outermost(paths: Iterable[Path]) -> list[Path]:
-    every = {path.absolute() for path in paths}
+def around_git(*writable: Path) -> list[str]:
+    """The words to put before the factory's own git, so that no link leads it to anything private."""
+    git = Path(shutil.which("git") or "git").resolve()
+    words: list[str | Path] = [
+        require("bwrap", "bubblewrap"),
+        "--unshare-user",
+        "--dev",
+        "/dev",
+        *_system_links(),
+    ]
+    for path in _with_system([git, git.parent.parent / "lib", git.parent.parent / "libexec"]):
+        words += ["--ro-bind-try", path, path]
+    for folder in writable:
+        words += ["--bind", folder, folder]
+    words += ["--symlink", git, "/sandbox/git", "--setenv", "PATH", f"/sandbox:{os.defpath}", "--"]
+    return list(map(str, words))
+
+
+def _system_links() -> list[str | Path]:
+    links = [folder for folder in SYSTEM if folder.is_symlink()]
+    return [word for link in links for word in ("--symlink", link.readlink(), link)]
+
+
+def _with_system(paths: Iterable[Path]) -> list[Path]:
+    """The system's folders, and the outermost of the other paths."""
+    every = {path.absolute() for path in paths} | {folder for folder in SYSTEM if not folder.is_symlink()}
     covering = every | set(SYSTEM)
     return sorted(path for path in every if covering.isdisjoint(path.parents))
 
