@@ -144,7 +144,7 @@ def test_a_form_counts_although_its_flow_run_was_replaced(facing, home):
 
 
 def test_a_run_whose_settings_prefect_cannot_give_is_left_to_the_sweep(facing, home):
-    answers = {FLOW_RUN: flow_run("RUNNING"), "/name/default": 500}
+    answers = {FLOW_RUN: flow_run("RUNNING"), "/block_documents/filter": 500}
 
     (name, message), changes = facing(answers, _deliver, home.path)
 
@@ -154,7 +154,7 @@ def test_a_run_whose_settings_prefect_cannot_give_is_left_to_the_sweep(facing, h
 
 def test_a_request_that_is_no_run_yet_is_put_off_and_not_lost(facing, tmp_path):
     accepted = {"status": "ACCEPT", "details": {"type": "accept_details"}, "state": None}
-    answers = {FLOW_RUN: flow_run("RUNNING"), "/name/default": 500, "/set_state": accepted}
+    answers = {FLOW_RUN: flow_run("RUNNING"), "/block_documents/filter": 500, "/set_state": accepted}
 
     (name, _), [change] = facing(answers, _deliver, tmp_path)
 
