@@ -175,4 +175,5 @@ def test_words_after_a_code_blocks_language_are_not_hidden_from_the_approver():
 
 def test_clipping_keeps_both_ends_and_says_how_much_is_gone():
     assert clip("short", 10) == "short"
+    assert clip("a" * 30, 10) == "a" * 30
     assert clip("a" * 5 + "b" * 2000 + "c" * 5, 10) == "aaaaa\n[… 2,000 characters left out …]\nccccc"

@@ -45,7 +45,7 @@ def product_diff(context: Context, task: TaskState) -> str:
 def product_change(context: Context, task: TaskState) -> str:
     run = context.run
     done = [
-        f"- {each.task.title}: {clip(last.work.summary, 600)}"
+        f"- {each.task.title}: {clip(last.work.summary, 1500)}"
         for each, last in run.integrated
         if each.kind not in ("docs", "update")
     ]

@@ -28,8 +28,9 @@ class Step(Contract):
     expect_visible, expect_hidden, expect_focused, expect_enabled, expect_disabled: target.
     fill, select, expect_value: target value. upload: target filename value. expect_count: target count.
     press: value [target]. type (at the focus): value. expect_text, expect_no_text: text [target].
-    expect_order: texts [target]. expect_status: status. expect_header: name text. expect_dialog: text.
-    expect_download: filename. repeat: times [count of next steps]. wait (only if time must pass): seconds.
+    expect_order: texts [target]. expect_status: status. expect_header: name text.
+    expect_dialog (that the last action opened): text. expect_download: filename.
+    repeat: times [count of next steps]. wait (only if time must pass): seconds.
     reload, back, clear_cookies, expect_no_dialog: nothing.
     After request, run or expect_download, expectations read that response, output or file."""
     actor: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
@@ -44,6 +45,7 @@ class Step(Contract):
     role: str | None = None
     """As in the page snapshot."""
     name: str | None = None
+    """An exact match is taken first, or else whole words in any case."""
     label: str | None = None
     """A field's label or placeholder."""
     selector: str | None = None
