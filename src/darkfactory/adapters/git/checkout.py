@@ -27,7 +27,7 @@ _ANY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 class Checkout:
     def __init__(self, clone: Clone, folder: Path, walls: Sequence[str] = ()) -> None:
-        """Git needs `walls` if a live process could swap a path for a link between git's look and its read."""
+        """Git needs `walls` if a live process could swap a path for a link while git reads."""
         self._clone, self._walls = clone, walls
         self._folder = folder.resolve()
         self.tree = self._folder / "tree"
