@@ -1,4 +1,8 @@
-"""The embedded server tells `up` when a flow run or a block changes, so that it need not keep asking."""
+"""Telling `up` of news, so that it need not keep asking.
+
+The embedded server rings in Prefect's folder when a flow run or a block changes. A command rings in the data
+folder when it has given a run something to do.
+"""
 
 import os
 import re
@@ -13,8 +17,15 @@ _NEWS = re.compile(
     r"|(DELETE .*/flow_runs|(PATCH|DELETE) .*/block_documents)/[^/]+"
 )
 _FILE = "doorbell"
+LISTEN_SECONDS = 0.05
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+def ring(folder: Path) -> None:
+    with suppress(OSError):  # on a full disk, the listeners' patience runs out instead
+        (folder / _FILE).touch()
+        os.utime(folder / _FILE, ns=(0, time.time_ns()))  # the file system's own clock is coarse
 
 
 def ringing(app: Application, folder: Path) -> Application:
@@ -23,9 +34,7 @@ def ringing(app: Application, folder: Path) -> Application:
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         await app(scope, receive, send)
         if _NEWS.fullmatch(f"{scope.get('method')} {scope.get('path')}"):
-            with suppress(OSError):  # on a full disk, the listeners' patience runs out instead
-                (folder / _FILE).touch()
-                os.utime(folder / _FILE, ns=(0, time.time_ns()))  # the file system's own clock is coarse
+            ring(folder)
 
     return serve
 

@@ -1,5 +1,6 @@
 """The reconciler's cheap part, in loops beside a worker."""
 
+import math
 import signal
 import time
 from collections.abc import Callable, Iterable
@@ -10,7 +11,7 @@ import anyio
 from darkfactory.actions.exporting import export_backlog
 from darkfactory.actions.home import Home
 from darkfactory.actions.rounds import Rounds
-from darkfactory.deployments.doorbell import Doorbell
+from darkfactory.deployments.doorbell import LISTEN_SECONDS, Doorbell
 from darkfactory.deployments.worker import ForkingWorker
 from darkfactory.flows.notifying import notify
 from darkfactory.flows.sweep import sweep
@@ -37,11 +38,13 @@ class Keeper:
         """Every few seconds."""
 
     def work_until_stopped(self, worker: ForkingWorker) -> None:
+        commands = Doorbell(self._home.path, math.inf)
+
         async def work() -> None:
             with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
                 async with anyio.create_task_group() as group:
                     group.start_soon(partial(worker.start, printer=lambda *_: None))
-                    group.start_soon(self._repeat, "reconcile", self.tick, self.sweep_seconds)
+                    group.start_soon(self._repeat, "reconcile", self.tick, self.sweep_seconds, commands)
                     group.start_soon(self._repeat, "reconcile with GitLab", self._visit, self.sweep_seconds)
                     group.start_soon(self._repeat, "notify", partial(notify, self._home), NOTIFY_SECONDS)
                     if self._home.receipts:
@@ -66,7 +69,9 @@ class Keeper:
     def _export(self) -> list[str]:
         return list(export_backlog(self._home)) if self.is_mine("export") else []
 
-    async def _repeat(self, what: str, chore: Callable[[], Iterable[str]], seconds: float) -> None:
+    async def _repeat(
+        self, what: str, chore: Callable[[], Iterable[str]], seconds: float, sooner: Doorbell | None = None
+    ) -> None:
         said: list[str] = []
         while True:
             try:
@@ -77,4 +82,6 @@ class Keeper:
                 if line not in said:
                     self._say(line)
             said = lines
-            await anyio.sleep(seconds)
+            with anyio.move_on_after(seconds):
+                while not (sooner and sooner.has_rung()):
+                    await anyio.sleep(LISTEN_SECONDS if sooner else seconds)

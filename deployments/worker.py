@@ -19,11 +19,9 @@ from prefect.states import Crashed, Scheduled
 from prefect.workers.base import BaseJobConfiguration, BaseVariables, BaseWorker, BaseWorkerResult
 
 from darkfactory.deployments.definitions import FLOWS, POOL
-from darkfactory.deployments.doorbell import Doorbell
+from darkfactory.deployments.doorbell import LISTEN_SECONDS, Doorbell
 from darkfactory.flows import flow_runs
 from darkfactory.flows.outages import is_outage
-
-_LISTEN_SECONDS = 0.05
 
 # The system libraries of macOS can crash in a forked process, so there each run pays for its own imports.
 if sys.platform == "darwin":
@@ -45,7 +43,7 @@ class ForkingWorker(BaseWorker[BaseJobConfiguration, BaseVariables, Ended]):
 
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
         while self.doorbell and not self.doorbell.has_rung() and self._found_nothing:
-            await anyio.sleep(_LISTEN_SECONDS)
+            await anyio.sleep(LISTEN_SECONDS)
         self._found_nothing, in_touch = False, self._has_successfully_synced
         with _outlasting_outage():
             found = await super().get_and_submit_flow_runs()

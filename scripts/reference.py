@@ -12,7 +12,7 @@ from darkfactory.adapters.environments.settings import AwsSettings, LocalSetting
 from darkfactory.adapters.gitlab.access import GitLabAccess
 from darkfactory.adapters.model.access import ModelAccess
 from darkfactory.adapters.sandbox.settings import SandboxSettings
-from darkfactory.cli.main import app
+from darkfactory.cli.main import COMMANDS, app_for
 from darkfactory.core.config import CheckTable, Config, Process, Service, Uat
 from darkfactory.core.markup import one_line, paragraphs
 from darkfactory.core.policy import ROLES, GitLabPolicy, Policy, RoleSettings
@@ -38,7 +38,7 @@ def _commands() -> list[str]:
         "Exit codes are 0 for done, 1 for failed, and 2 for bad usage or input. "
         "`RUN` is a run's id, or the start of it. `--json` prints JSON.",
     ]
-    for name, command in get_command(app).commands.items():
+    for name, command in get_command(app_for(COMMANDS)).commands.items():
         shown = [each for each in command.params if not each.hidden]
         arguments = [each for each in shown if each.param_type_name == "argument"]
         options = [each for each in shown if each not in arguments]

@@ -16,14 +16,14 @@ from typer.main import get_command
 from darkfactory.actions.home import VARIABLES
 from darkfactory.actions.settings import operator_from_environment
 from darkfactory.actions.variables import Variables
-from darkfactory.cli.main import app
+from darkfactory.cli.main import COMMANDS, app_for
 from darkfactory.core import reducer
 from darkfactory.core.config import read_config
 from darkfactory.core.script import Script
 from scripts import reference
 from tests.support.manual import CHECKOUT, PAGES, blocks_in, commands_among, lines_in, spans_in
 
-COMMANDS = get_command(app).commands
+COMMANDS = get_command(app_for(COMMANDS)).commands
 WRITTEN = [page for page in PAGES if page.parent != reference.FOLDER]
 each_page = pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
 

@@ -117,9 +117,11 @@ def test_wrong_usage_exits_with_2(darkfactory):
 
 
 def test_starting_loads_no_library_that_only_some_commands_need():
-    code = "import sys, darkfactory.cli.main; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    def loaded(names):
+        code = f"import sys; from darkfactory.cli.main import *; app_for({names}); print(*sys.modules)"
+        return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
 
     heavy = {"prefect", "anthropic", "playwright", "gitlab", "boto3", "alembic", "markdown_it", "sqlalchemy"}
     heavy.add("pydantic_settings")
-    assert not heavy & set(loaded.split())
+    assert not heavy & loaded("COMMANDS")
+    assert "pydantic" not in loaded("[]")

@@ -20,14 +20,12 @@ from darkfactory.core.errors import Failure, InputError
 if TYPE_CHECKING:
     from darkfactory.actions.dry_run import Tried
 
-commands = typer.Typer()
 
 Repo = Annotated[
     str, typer.Option(metavar="PATH", help="The working copy. Default: here.", show_default=False)
 ]
 
 
-@commands.command()
 def init(repo: Repo = ".") -> None:
     """Write a repository's first darkfactory.toml. In a terminal, also set up the model, GitLab and AWS."""
     if not interactive():
@@ -74,7 +72,6 @@ def _write_config(root: Path) -> None:
     )
 
 
-@commands.command()
 def check(
     repo: Repo = ".",
     config: Annotated[str | None, typer.Option(metavar="FILE", help="Use this as darkfactory.toml.")] = None,

@@ -14,10 +14,10 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Asked, Choice, Decided, Directed
 from darkfactory.core.markup import one_line
 from darkfactory.core.results import Question
+from darkfactory.deployments.doorbell import ring
 from darkfactory.deployments.reaching import connect_gitlab, learn_secrets
 from darkfactory.deployments.station import Station
 
-commands = typer.Typer()
 Text = Annotated[str, typer.Argument(metavar="TEXT")]
 Named = Annotated[list[str], typer.Argument(metavar="ID...", help="As the escalation names them.")]
 Reason = Annotated[str, typer.Option(help="The final approver sees it.")]
@@ -59,6 +59,7 @@ class _Open:
         self._confirm(direction.verb)
 
     def _confirm(self, verb: str) -> None:
+        ring(self._home.path)
         idle = None if verb in ("cancel", "reject") else Station(self._home).idle()
         say(f"Recorded for {self.run.id}: {verb}. {idle or ''}".strip())
 
@@ -71,7 +72,6 @@ def _asking_in_place(otherwise: str) -> Iterator[None]:
         raise InputError(f"\nThere was no reply, so nothing was recorded. {otherwise}") from None
 
 
-@commands.command()
 def answer(
     run_id: RunId,
     answers: Annotated[
@@ -96,7 +96,6 @@ def answer(
         say(f"  {question.text} {one_line(given)}")
 
 
-@commands.command()
 def approve(
     run_id: RunId,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not show it and ask first.")] = False,
@@ -114,13 +113,11 @@ def approve(
     opened.decide("approve")
 
 
-@commands.command()
 def revise(run_id: RunId, text: Text, name: Name = None) -> None:
     """Send back what is waiting for approval, saying what should change."""
     _Open(run_id, name).decide("revise", text=text)
 
 
-@commands.command()
 def reject(
     run_id: RunId, text: Annotated[str, typer.Argument(metavar="[REASON]")] = "", name: Name = None
 ) -> None:
@@ -128,7 +125,6 @@ def reject(
     _Open(run_id, name).decide("reject", text=text)
 
 
-@commands.command()
 def retry(
     run_id: RunId,
     text: Annotated[str, typer.Argument(metavar="[GUIDANCE]")] = "",
@@ -143,7 +139,6 @@ def retry(
         opened.direct(verb="retry")
 
 
-@commands.command()
 def correct(
     run_id: RunId, scenario: Annotated[str, typer.Argument(metavar="ID")], text: Text, name: Name = None
 ) -> None:
@@ -151,31 +146,26 @@ def correct(
     _Open(run_id, name).decide("correct", waived=(scenario,), text=text)
 
 
-@commands.command()
 def reclassify(run_id: RunId, names: Named, reason: Reason, name: Name = None) -> None:
     """Count a scenario that passes without the change as a regression test."""
     _Open(run_id, name).decide("reclassify", waived=tuple(names), text=reason)
 
 
-@commands.command()
 def waive(run_id: RunId, names: Named, reason: Reason, name: Name = None) -> None:
     """Let a named finding, scenario or check pass, for one commit."""
     _Open(run_id, name).decide("waive", waived=tuple(names), text=reason)
 
 
-@commands.command()
 def amend(run_id: RunId, text: Text, name: Name = None) -> None:
     """Change an approved spec. The new version needs its own approval; merged tasks stay."""
     _Open(run_id, name).direct(verb="amend", text=text)
 
 
-@commands.command()
 def steer(run_id: RunId, text: Text, name: Name = None) -> None:
     """Give the working agent a new instruction. It cannot change an approved spec."""
     _Open(run_id, name).direct(verb="steer", text=text)
 
 
-@commands.command()
 def cancel(run_id: RunId, name: Name = None) -> None:
     """Stop a run for good. Its work is kept."""
     _Open(run_id, name).direct(verb="cancel")

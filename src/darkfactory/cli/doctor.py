@@ -8,12 +8,9 @@ import typer
 
 from darkfactory.cli.terminal import AsJson, print_json, say
 
-commands = typer.Typer()
-
 _MARGIN = " " * 21
 
 
-@commands.command()
 def doctor(
     repo: Annotated[
         str | None,

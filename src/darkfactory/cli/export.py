@@ -13,10 +13,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.deployments.reaching import reach_work
 from darkfactory.deployments.station import Station
 
-commands = typer.Typer()
 
-
-@commands.command()
 def export(
     run_id: RunId,
     task: Annotated[str | None, typer.Option(metavar="KEY", help="Default: the latest task.")] = None,

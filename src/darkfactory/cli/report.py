@@ -11,11 +11,9 @@ from darkfactory.core.errors import InputError
 from darkfactory.deployments.reaching import reach_work
 from darkfactory.deployments.station import Station
 
-commands = typer.Typer()
 _OUTPUT = "Default: darkfactory-RUN.html here. A name that ends in .md gets Markdown, and - prints that."
 
 
-@commands.command()
 def report(
     run_id: RunId,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT)] = None,

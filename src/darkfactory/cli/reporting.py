@@ -16,7 +16,6 @@ from darkfactory.core.status import status as status_of
 from darkfactory.core.story import narrate
 from darkfactory.deployments.station import Station
 
-commands = typer.Typer()
 RECENT = 50
 
 
@@ -41,7 +40,6 @@ def describe(station: Station, run_id: str) -> dict[str, Any]:
     }
 
 
-@commands.command()
 def status(
     run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Default: list the runs.")] = None,
     as_json: AsJson = False,

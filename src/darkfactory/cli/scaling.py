@@ -15,15 +15,12 @@ from darkfactory.deployments.prefect_settings import QUIET_FLOW_RUNS
 from darkfactory.deployments.station import Station
 from darkfactory.deployments.up import start_fork_server
 
-commands = typer.Typer()
-
 
 def _check_name(what: str, name: str | None) -> None:
     if name is not None and (not name.strip() or set(name) & set("/%&<>")):
         raise InputError(f"{name!r} cannot name a {what}. Use letters, digits and hyphens.")
 
 
-@commands.command()
 def deploy(
     pool: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: the team's, or a new one named darkfactory.")
@@ -43,7 +40,6 @@ def deploy(
     say("On each machine that is to work, run `darkfactory worker`.")
 
 
-@commands.command()
 def worker(
     name: Annotated[str | None, typer.Option(help="For the Prefect UI. Default: the host's.")] = None,
 ) -> None:

@@ -18,10 +18,7 @@ from darkfactory.deployments import background
 from darkfactory.deployments.lifeline import end_with_input
 from darkfactory.deployments.station import DEFAULT_PORT, Station
 
-commands = typer.Typer()
 
-
-@commands.command()
 def up(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = DEFAULT_PORT,
     attached: Annotated[bool, typer.Option(hidden=True, help="Stop when the input closes.")] = False,
@@ -42,13 +39,11 @@ def up(
     say("Stopped. Runs go on from where they were at the next `darkfactory up`.")
 
 
-@commands.command()
 def down() -> None:
     """Stop `up`. Runs go on from where they were when it next starts."""
     say("Stopped." if background.stop(Station(Home())) else "Dark Factory is not running.")
 
 
-@commands.command()
 def reconcile(as_json: AsJson = False) -> None:
     """Do now what the nightly schedule does."""
     station = Station(Home())
@@ -69,7 +64,6 @@ def reconcile(as_json: AsJson = False) -> None:
     print_json(done) if as_json else say("\n".join(done) or "Nothing needed doing.")
 
 
-@commands.command()
 def demo(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Play the person's part too.")] = False,
 ) -> None:

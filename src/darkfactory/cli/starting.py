@@ -20,6 +20,7 @@ from darkfactory.core.errors import InputError
 from darkfactory.core.markup import paragraphs
 from darkfactory.core.sources import GITLAB
 from darkfactory.deployments.background import start_in_background
+from darkfactory.deployments.doorbell import ring
 from darkfactory.deployments.reaching import (
     connect_gitlab,
     has_secrets_to_learn,
@@ -28,10 +29,7 @@ from darkfactory.deployments.reaching import (
 )
 from darkfactory.deployments.station import Station
 
-commands = typer.Typer()
 
-
-@commands.command()
 def run(
     request: Annotated[
         str, typer.Argument(help="What you want: text, a file, an issue's URL, or - for input.")
@@ -75,6 +73,7 @@ def run(
     requested = prepare(station.home, submission)
     _make_ready(station)
     station.home.ledger.create(run_id := new_run_id(), requested)
+    ring(station.home.path)
     for notice in requested.notices:
         complain(notice)
     if idle := station.idle():
@@ -88,7 +87,6 @@ def run(
         watch(run_id, name)
 
 
-@commands.command()
 def watch(run_id: RunId, name: Name = None) -> None:
     """Follow a run to its end. In a terminal, it asks you its questions in place."""
     station = Station(Home())

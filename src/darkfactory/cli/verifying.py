@@ -7,10 +7,7 @@ import typer
 from darkfactory.actions.home import Home
 from darkfactory.cli.terminal import AsJson, RunId, print_json, say
 
-commands = typer.Typer()
 
-
-@commands.command()
 def verify(run_id: RunId, as_json: AsJson = False) -> None:
     """Check a run's chain of receipts, their export, and the invariants. Exits with 1 on a fault."""
     from darkfactory.actions import verifying  # slow to import, and help needs no ledger
