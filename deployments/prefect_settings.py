@@ -38,6 +38,8 @@ class PrefectSettings:
             "PREFECT_HOME": str(self.folder),
             "PREFECT_API_URL": f"{url}/api",
             "PREFECT_API_AUTH_STRING": self.password,
+            "PREFECT_API_SSL_CERT_FILE": str(self._short_trust_list()),
+            "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",  # it is the same installation
             "PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(self._home.results),
             "PREFECT_WORKER_QUERY_SECONDS": "0.25",
             "PREFECT_WORKER_PREFETCH_SECONDS": "0",
@@ -51,6 +53,16 @@ class PrefectSettings:
             os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
         # Prefect also reads prefect.toml, pyproject.toml and .env from the current folder.
         os.chdir(self.folder)
+
+    def _short_trust_list(self) -> Path:
+        """Even for plain HTTP, each new client reads all authorities, which is a sixth of a run's start."""
+        path = self.folder / "unused-authority.pem"
+        if not path.exists():
+            import certifi  # slow to import
+
+            first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----\n")
+            write_whole(path, first + end)
+        return path
 
     def for_server(self, url: str) -> dict[str, str]:
         key = _secret(self._home.path / "encryption.key", base64.urlsafe_b64encode(os.urandom(32)).decode())
