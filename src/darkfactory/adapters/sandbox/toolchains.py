@@ -8,6 +8,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -160,7 +161,13 @@ def _is_within(path: Path, folder: Path) -> bool:
 
 
 def _root(manager: _Manager) -> Path:
-    return Path(os.environ.get(manager.variable or "") or manager.root).expanduser()
+    return _folder(os.environ.get(manager.variable or "") or manager.root, os.environ.get("HOME"))
+
+
+@cache
+def _folder(name: str, _home: str | None) -> Path:
+    """Asked a few hundred times for each sandbox."""
+    return Path(name).expanduser()
 
 
 def _admit(found: Toolchains, entry: Path) -> Path | None:

@@ -6,7 +6,6 @@ import signal
 import socket
 import time
 from contextlib import suppress
-from typing import Any
 
 from .processes import ProcessTable, System
 
@@ -29,14 +28,15 @@ def keep(system: System, orders: socket.socket) -> int:
     marks = system.adopt_orphans()
     with orders.makefile("rb") as reader:
         while outputs := socket.recv_fds(orders, 1, 1)[1]:
-            code = _run(system, json.loads(reader.readline()), marks, outputs[0])
+            code = _run(system, reader.readline(), marks, outputs[0])
             if system.may_have_orphans():
                 return code
             orders.sendall(bytes([code]))
     return 0
 
 
-def _run(system: System, request: dict[str, Any], marks: dict[str, str], output: int) -> int:
+def _run(system: System, order: bytes, marks: dict[str, str], output: int) -> int:
+    request = json.loads(order)
     os.set_inheritable(output, False)
     try:
         os.chdir(request["folder"])

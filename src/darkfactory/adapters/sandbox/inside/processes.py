@@ -1,24 +1,20 @@
 """Which processes there are, whose they are, and how much memory they hold."""
 
 import ctypes
-import importlib.util
 import os
 import resource
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
 _MARK = "SANDBOX_COMMAND"
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 4, 15, 36
 _LIBC = ctypes.CDLL(None)
 
 
-class Entry(NamedTuple):
-    pid: int
-    parent: int
-    resident: int
+class Entry:
+    def __init__(self, pid: int, parent: int, resident: int) -> None:
+        self.pid, self.parent, self.resident = pid, parent, resident
 
 
 class Linux:
@@ -42,16 +38,18 @@ class Linux:
         return False
 
     def processes(self, keepers: Collection[int], ended: Collection[int] = ()) -> Iterator[Entry]:
-        for folder in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError, IndexError):  # It ended while we looked.
-                fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-                yield Entry(int(folder.name), int(fields[1]), int(fields[21]) * resource.getpagesize())
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as stat:  # It may just end.
+                fields = stat.read().rpartition(b")")[2].split()
+                yield Entry(int(pid), int(fields[1]), int(fields[21]) * resource.getpagesize())
 
 
 class Portable:
     """Elsewhere orphans go to init, so they are known by their session, or by a variable they inherit."""
 
     def __init__(self, psutil_file: str) -> None:
+        import importlib.util
+
         spec = importlib.util.spec_from_file_location("psutil", psutil_file)
         assert spec and spec.loader
         self._psutil = sys.modules["psutil"] = importlib.util.module_from_spec(spec)
@@ -102,8 +100,8 @@ class ProcessTable:
 def fair_share(entry: Entry) -> int:
     """Memory with shared pages divided among their users. Exact, but slower to read than `resident`."""
     try:
-        summary = Path(f"/proc/{entry.pid}/smaps_rollup").read_text()
-        return int(summary.partition("\nPss:")[2].split()[0]) * 1024
+        with open(f"/proc/{entry.pid}/smaps_rollup") as summary:
+            return int(summary.read().partition("\nPss:")[2].split()[0]) * 1024
     except (OSError, IndexError):
         return entry.resident
 
