@@ -15,10 +15,9 @@ _ONE = select(ReceiptRow.number, ReceiptRow.body, ReceiptRow.digest).where(
 _ADD = insert(ReceiptRow)
 
 
-def add(connection: Connection, row: FactRow, fact: Fact, after: Snapshot) -> Sealed:
-    stored = Stored(row.number, row.at, row.epoch, row.slot, row.kind, row.body)
-    sealed = seal(stored, fact, after, _one(connection, row.run_id, row.number - 1))
-    connection.execute(_ADD, {"run_id": row.run_id, **sealed._asdict()})
+def add(connection: Connection, stored: Stored, fact: Fact, after: Snapshot) -> Sealed:
+    sealed = seal(stored, fact, after, _one(connection, after.id, stored.number - 1))
+    connection.execute(_ADD, {"run_id": after.id, **sealed._asdict()})
     return sealed
 
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, bindparam
-from sqlmodel import col, func, insert, select
+from sqlmodel import col, func, insert, select, update
 
 from darkfactory.core.errors import InputError
 from darkfactory.core.facts import Event, Fact, Requested, read_fact, write_fact
 from darkfactory.core.fold import fold, refold
 from darkfactory.core.notices import occasion
-from darkfactory.core.receipts import Sealed
+from darkfactory.core.receipts import Sealed, Stored
 from darkfactory.core.reducer import next_actions
 from darkfactory.core.snapshot import Snapshot
 from darkfactory.ledger import notices, receipts
@@ -22,6 +22,8 @@ from darkfactory.ledger.leases import Lease, change_run, lock_run, run_from, run
 from darkfactory.ledger.tables import CallRow, FactRow, RunRow
 
 _MOST_URGENT = 2**62
+_ADD_FACT = insert(FactRow)
+_PROGRESS = update(RunRow).where(col(RunRow.id) == bindparam("run_id"))
 _NEWER_FACTS = (
     select(FactRow)
     .where(FactRow.run_id == bindparam("run_id"), FactRow.number > bindparam("known"))
@@ -142,13 +144,12 @@ class Ledger:
         event = Event(len(events) + 1, time.time(), slot, read_fact(kind, body))
         run = self._fold(run_id, [*events, event])
         agenda = next_actions(run, event.at)
-        row = FactRow(
-            run_id=run_id, number=event.number, at=event.at, epoch=epoch, slot=slot, kind=kind, body=body
-        )
-        connection.execute(insert(FactRow), row.model_dump())
+        stored = Stored(event.number, event.at, epoch, slot, kind, body)
+        connection.execute(_ADD_FACT, {"run_id": run_id, **stored._asdict()})
         due_at = event.at if agenda.steps else agenda.wake_at
         flags = {"ended": run.outcome is not None, "uses_gitlab": run.uses_gitlab}
-        change_run(connection, run_id, due_at=due_at, **flags, fruitless_wakes=0, receipts=event.number)
+        moved = {"due_at": due_at, "fruitless_wakes": 0, "receipts": event.number}
+        connection.execute(_PROGRESS, {"run_id": run_id, **flags, **moved})
         if news := occasion(run, agenda):
             notices.add(connection, run_id, news)
-        return receipts.add(connection, row, event.fact, run)
+        return receipts.add(connection, stored, event.fact, run)
