@@ -61,7 +61,7 @@ def lines_of(content: bytes) -> list[str]:
 def listing(paths: Collection[str], folder: str = "") -> str:
     """Every path, or as deep as fits with a count for each folder that is not opened."""
     prefix = f"{folder}/" if folder else ""
-    paths = [path for path in paths if path.startswith(prefix)]
+    paths = [path for path in paths if path.startswith(prefix)] if prefix else paths
     # The depth is found from the folders, which are far fewer than the files.
     folders = Counter(path[: path.rfind("/") + 1] for path in paths)
     shallowest = prefix.count("/") + 1

@@ -7,16 +7,16 @@ import shutil
 import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from darkfactory.adapters.files import write_whole
 from darkfactory.adapters.git.clone import Clone
 from darkfactory.adapters.git.command import Git, join, split
-from darkfactory.adapters.git.repository import SUBMODULE, SYMLINK, Entry, is_attributes, is_id, revision
+from darkfactory.adapters.git.repository import SYMLINK, Entry, is_attributes, is_id, revision
 from darkfactory.adapters.git.search import Matches, grep
 from darkfactory.adapters.git.storage import create, exclusively
-from darkfactory.adapters.git.tree import allow, bare, folders_of, remove, strays, visible, within
+from darkfactory.adapters.git.tree import Tracked, allow, bare, folders_of, remove, strays, visible, within
 
 # Owners and inodes differ inside the sandbox, where git would otherwise read every file on each call.
 _CONFIG = b"[core]\nbare = false\ncheckStat = minimal\n[gc]\nauto = 0\n"
@@ -34,6 +34,7 @@ class Checkout:
         self.git_dir = self._folder / "git"
         self._exclusions = self._folder / "excluded.json"
         self._draft_index = self._folder / "draft-index"
+        self._tracked_at = lru_cache(1)(lambda head: Tracked(clone.entries(head) if is_id(head) else {}))
 
     def reset(self, commit: str, *, keep: Collection[str] = ()) -> None:
         """Make the tree exactly `commit`, plus the untracked paths in `keep`."""
@@ -44,7 +45,7 @@ class Checkout:
             for path in strays(self.tree, wanted, bare(keep)):
                 remove(self.tree / path)
             self._clear_mount_point()
-            if _attributes(self._tracked()) != _attributes(wanted):
+            if _attributes(self._tracked().entries) != _attributes(wanted):
                 # New line-ending rules apply to unchanged files too, and git rewrites only what it lacks.
                 git.run("read-tree", "--reset", "-u", git.line("mktree"))
             if (self._clone.path / "shallow").exists():
@@ -60,13 +61,12 @@ class Checkout:
     def untracked(self) -> list[str]:
         """The top-most untracked paths, ignored ones included. Folders end in a slash."""
         with self._open():
-            return strays(self.tree, self._tracked())
+            return strays(self.tree, self._tracked().files)
 
     def dirty(self) -> list[str]:
         """Tracked files that differ from the checked-out commit."""
         with self._open() as git:
-            tracked = self._tracked()
-            return sorted(self._dirty(git, tracked, self._visible(git, tracked)))
+            return sorted(self._dirty(git, self._visible(git)))
 
     def exclude(self, paths: Collection[str]) -> None:
         """Ignore these untracked paths from now on, instead of those given before."""
@@ -81,24 +81,24 @@ class Checkout:
 
     def files(self) -> list[str]:
         with self._open() as git:
-            present = self._visible(git, tracked := self._tracked())
+            present, tracked = self._visible(git), self._tracked()
         # The commit's paths are nearly in order already, which makes sorting quick.
-        return sorted([*(path for path in tracked if path in present), *present.difference(tracked)])
+        return sorted([*filter(present.__contains__, tracked.entries), *present - tracked.files])
 
     def search(self, pattern: str, *, path: str = "", limit: int = 200, ignore_case: bool = False) -> Matches:
         """Git is given the names that our own walk found, and opens only the regular files among them."""
         with self._open() as git:
-            present = self._visible(git, tracked := self._tracked())
-            links = [name for name, entry in tracked.items() if entry.mode == SYMLINK and name in present]
+            present, tracked = self._visible(git), self._tracked()
+            links = [name for name, entry in tracked.entries.items() if entry.mode == SYMLINK]
             lines = []
             # New files get an index of their own, since rewriting a large one is slow.
-            if new := [*present.difference(tracked), *filter(self._is_plain_file, links)]:
+            if new := [*present - tracked.files, *filter(self._is_plain_file, present.intersection(links))]:
                 self._draft_index.unlink(missing_ok=True)
                 draft = git.using(GIT_INDEX_FILE=self._draft_index)
                 records = [f"100644 {_ANY_BLOB}\t{name}" for name in new]
                 draft.run("update-index", "-z", "--index-info", stdin=join(records))
                 lines = grep(draft, None, pattern, path, limit + 1, ignore_case).lines
-            gone = [name for name in tracked if name not in present]
+            gone = tracked.files - present
             # Git would follow a link that has taken a folder's place.
             if any((self.tree / folder).is_symlink() for folder in sorted(folders_of(gone))):
                 git = self._draft(git, without=gone)
@@ -112,9 +112,8 @@ class Checkout:
         """
         skipped = bare(skip)
         with self._open() as git:
-            tracked = self._tracked()
-            present = self._visible(git, tracked) | set(filter(self._is_plain_file, ignored))
-            touched = self._dirty(git, tracked, present) | present.difference(tracked)
+            present = self._visible(git) | set(filter(self._is_plain_file, ignored))
+            touched = self._dirty(git, present) | (present - self._tracked().files)
             changed = {path for path in touched if not within(path, skipped)}
             for path in changed & present:
                 allow(self.tree / path, stat.S_IRUSR)
@@ -158,17 +157,16 @@ class Checkout:
         if path.is_symlink() or not path.is_dir() or any(path.iterdir()):
             remove(path)
 
-    def _tracked(self) -> Mapping[str, Entry]:
+    def _tracked(self) -> Tracked:
         # HEAD is always detached, so the file is the id. Before the first reset it names an unborn branch.
-        head = (self.git_dir / "HEAD").read_text().strip()
-        entries = self._clone.entries(head) if is_id(head) else {}
-        return {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
+        return self._tracked_at((self.git_dir / "HEAD").read_text().strip())
 
-    def _visible(self, git: Git, tracked: Collection[str]) -> set[str]:
+    def _visible(self, git: Git) -> set[str]:
         excluded = json.loads(self._exclusions.read_text()) if self._exclusions.exists() else ()
-        return visible(self.tree, tracked, partial(_ignored, git, set(excluded)))
+        return visible(self.tree, self._tracked(), partial(_ignored, git, set(excluded)))
 
-    def _dirty(self, git: Git, tracked: Mapping[str, Entry], present: set[str]) -> set[str]:
+    def _dirty(self, git: Git, present: set[str]) -> set[str]:
+        tracked = self._tracked().entries
         # Git would look for a repository in any folder that has taken a file's place.
         gone = tracked.keys() - present
         draft = self._draft(git, without=gone)

@@ -7,10 +7,12 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from darkfactory.adapters.git.repository import SUBMODULE, Entry
 
 _READ_BY_GIT = (".gitignore", ".gitattributes")
 
@@ -20,6 +22,14 @@ class Listing(NamedTuple):
     """Symlinks too."""
     folders: list[str]
     special: list[str]
+
+
+class Tracked:
+    """A commit's files. Each look at a large tree would otherwise spend a fifth of its time on these."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self.entries = {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
+        self.files, self.folders = set(self.entries), folders_of(self.entries)
 
 
 def parents(path: str) -> Iterator[str]:
@@ -77,21 +87,19 @@ def strays(root: Path, files: Collection[str], keep: Collection[str] = ()) -> li
     return sorted(found)
 
 
-def visible(root: Path, tracked: Collection[str], ignored: Callable[[list[str]], set[str]]) -> set[str]:
+def visible(root: Path, tracked: Tracked, ignored: Callable[[list[str]], set[str]]) -> set[str]:
     """Every file that is tracked or not ignored. `ignored` is asked once for each level of depth."""
-    tracked_folders = folders_of(tracked)
     files: set[str] = set()
     level = [""]
     while level:
         listings = [scan(root, folder) for folder in level]
-        here = [path for each in listings for path in each.files]
+        here = set[str]().union(*(each.files for each in listings))
         folders = {path for each in listings for path in each.folders}
-        new = {path for path in here if path not in tracked} | (folders - tracked_folders)
+        new = (here - tracked.files) | (folders - tracked.folders)
         hidden = {path for path in new if path.rpartition("/")[2].lower() == ".git"}
         if asked := new - hidden:
             hidden |= ignored(sorted(asked))
-        files.update(here)
-        files -= hidden
+        files |= here - hidden
         level = list(folders - hidden)
     return files
 
