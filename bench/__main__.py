@@ -48,6 +48,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, ExitStack() as stack:
         lab = Lab(Path(folder), stack)
         for name in [name for name in MEASURES if name in (asked.names or MEASURES)]:
+            os.sync()  # or our durable commits would queue behind what the last measure wrote
             started = time.monotonic()
             try:
                 found = list(MEASURES[name](lab))

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
 import psutil
 
 from bench.figures import Figure
-from bench.lab import LONG, SHORT, Lab, require
+from bench.lab import ECHOES, LONG, SAMPLES, SHORT, Lab, require
 from bench.model import Exchange, gaps
 from bench.peers import MINI, OPENHANDS, Watch
 from tests.support.cast import last_heard
@@ -18,15 +19,16 @@ LOUD = "yes 'a line of output from a very loud build' | head -c 200000000; echo 
 
 
 def steps(lab: Lab) -> Iterator[Figure]:
-    times = {name: gaps(exchanges) for name, exchanges in lab.echoes.items()}
-    early, late = slice(SHORT), slice(LONG - 20, LONG)
-    for label, span, peer, target in (
-        ("1 to 50", early, MINI, 0.5),
-        ("1 to 50", early, OPENHANDS, None),
-        ("491 to 510", late, MINI, 0.5),
-    ):
-        reference = peer.name, median(times[peer.name][span])
-        yield Figure(f"Overhead per step, {label}", median(times["ours"][span]), "ms", reference, target)
+    long = {name: gaps(exchanges) for name, exchanges in lab.echoes.items()}
+    # Fifty steps take a third of a second, which one hiccup of the machine can spoil.
+    runners = lab.code, lambda commands: MINI.run(commands).exchanges
+    rounds = [[gaps(run(ECHOES[:SHORT])) for run in runners] for _ in range(SAMPLES)]
+    ours, theirs = (median(chain.from_iterable(each)) for each in zip(*rounds, strict=True))
+    name = "Overhead per step, 1 to 50"
+    yield Figure(name, ours, "ms", (MINI.name, theirs), 0.5)
+    yield Figure(name, ours, "ms", (OPENHANDS.name, median(long[OPENHANDS.name])))
+    ours, theirs = (median(long[each][LONG - 20 :]) for each in ("ours", MINI.name))
+    yield Figure("Overhead per step, 491 to 510", ours, "ms", (MINI.name, theirs), 0.5)
 
 
 def memory(lab: Lab) -> Iterator[Figure]:

@@ -6,14 +6,13 @@ from datetime import datetime
 from statistics import median
 
 from bench.figures import Figure
-from bench.lab import Lab, require
+from bench.lab import SAMPLES, Lab, require
 from bench.peers import MINI
 from darkfactory.core.facts import Coded, Gated, Planned, Reviewed
 from tests.support.cast import Held, plan, task
 from tests.support.job import Job
 from tests.support.waiting import eventually
 
-SAMPLES = 3
 COSTLY = (Planned, Coded, Gated, Reviewed)
 """What a five-task run does in tasks."""
 
