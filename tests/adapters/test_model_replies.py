@@ -1,6 +1,5 @@
 """What is sent to the model, and what comes back when a call succeeds."""
 
-import json
 from contextlib import closing
 
 import pytest
@@ -111,16 +110,8 @@ def test_lone_surrogates_in_a_reply_are_replaced(bedrock):
     assert tool["input"] == {"path": "\ufffd🙂"}
 
 
-@pytest.mark.parametrize(
-    "message",
-    [
-        json.dumps({"role": "user", "content": "a\udcffb 🙂 \\ud800"}).encode(),
-        b'{"role": "user", "content": "a\xffb \xf0\x9f\x99\x82 \\\\ud800"}',
-    ],
-    ids=["surrogate", "bad-utf8"],
-)
-def test_ill_formed_text_is_sent_the_same_way_on_every_turn(bedrock, message):
-    history = [message]
+def test_ill_formed_text_is_sent_the_same_way_on_every_turn(bedrock):
+    history = [user("a\udcffb 🙂 \\ud800")]
     with ModelServer(lambda _: [CALL], bedrock=bedrock) as server, closing(Model(server.access)) as model:
         for _ in range(3):
             history += turn_after(complete(model, request(*history, system="odd \ud800")))

@@ -1,7 +1,6 @@
 """A request, and its body on the wire."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 Json = dict[str, Any]
 
 _BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
-_ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Request:
     system: str
     tools: Sequence[Json]
     messages: Sequence[bytes]
-    """Each is one `{"role", "content"}` object, encoded once so that a long history costs little to send."""
+    """Each is one `{"role", "content"}` object from `encode`, so that a long history costs little to send."""
 
 
 def well_formed(text: str) -> str:
@@ -42,21 +40,14 @@ def request_body(request: Request) -> bytes:
     if request.system.strip():
         fields["system"] = _with_breakpoint(request.system)
 
-    messages = [
-        encode(_decode(each)) if _ESCAPED_SURROGATE.search(each) else each for each in request.messages
-    ]
+    messages = list(request.messages)
     # The cache is searched only 20 blocks back from a breakpoint, and a turn of many tool calls is
     # longer than that. So the message that ended the previous request is marked as well.
     for index in range(len(messages))[-1:-4:-2]:
-        message = _decode(messages[index])
+        message = json.loads(messages[index])
         messages[index] = encode(message | {"content": _with_breakpoint(message["content"])})
 
-    history = b",".join(messages).decode(errors="replace").encode()
-    return b'%b,"messages":[%b]}' % (encode(fields).removesuffix(b"}"), history)
-
-
-def _decode(message: bytes) -> Json:
-    return dict(json.loads(message.decode(errors="replace")))
+    return b'%b,"messages":[%b]}' % (encode(fields).removesuffix(b"}"), b",".join(messages))
 
 
 def _with_breakpoint(content: str | Sequence[Json]) -> list[Json]:
