@@ -61,7 +61,7 @@ class PrefectSettings:
             import certifi  # slow to import
 
             first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----\n")
-            write_whole(path, first + end)
+            write_whole(path, first + end, durable=True)
         return path
 
     def for_server(self, url: str) -> dict[str, str]:
@@ -86,5 +86,5 @@ class PrefectSettings:
 
 def _secret(path: Path, fresh: str) -> str:
     if not path.exists():
-        write_whole(path, fresh, private=True)
+        write_whole(path, fresh, private=True, durable=True)
     return path.read_text().strip()
