@@ -15,8 +15,10 @@ _PROMPTS: dict[RoleName, tuple[str, ...]] = {
     "tester": ("tester",),
     "documenter": ("documenter",),
 }
-VARIANTS: dict[RoleName, tuple[str, ...]] = {"tester": ("program",), **dict.fromkeys(REVIEWERS, ("docs",))}
+_VARIANTS: dict[RoleName, tuple[str, ...]] = {"tester": ("program",), **dict.fromkeys(REVIEWERS, ("docs",))}
 """Each has a file VARIANT_ROLE.md, which takes the place of the role's own."""
+_IN_BRIEFS: dict[RoleName, tuple[str, ...]] = {"requirements": ("configuring",)}
+"""Sent only when they apply."""
 
 
 @cache
@@ -28,3 +30,8 @@ def system_prompt(role: RoleName, variant: str = "") -> str:
 
 def prompt(name: str) -> str:
     return (files("darkfactory.agents") / "prompts" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def all_prompts(role: RoleName) -> list[str]:
+    systems = [system_prompt(role, variant) for variant in ("", *_VARIANTS.get(role, ()))]
+    return [*systems, *map(prompt, _IN_BRIEFS.get(role, ()))]

@@ -8,7 +8,7 @@ from darkfactory.actions.operator_checks import priced
 from darkfactory.actions.refinement import Questions, Readiness
 from darkfactory.actions.tester_forms import Lack, ProgramSubmission, Submission
 from darkfactory.adapters.model.access import plain_model_name
-from darkfactory.agents.roles import VARIANTS, system_prompt
+from darkfactory.agents.roles import all_prompts
 from darkfactory.agents.tools import schema_of
 from darkfactory.core.contract import Contract
 from darkfactory.core.policy import REVIEWERS, ROLES, Policy, RoleName
@@ -43,8 +43,7 @@ def roles(policy: Policy) -> Seen:
 
 def _broken(role: RoleName) -> str | None:
     try:
-        for variant in ("", *VARIANTS.get(role, ())):
-            system_prompt(role, variant)
+        all_prompts(role)
         for contract in RESULTS[role]:
             schema_of(contract)
     except OSError as error:
