@@ -17,6 +17,7 @@ from darkfactory.core.acceptance import uat_objections
 from darkfactory.core.facts import Coded
 from darkfactory.core.guides import documentation
 from darkfactory.core.installers import MANIFESTS
+from darkfactory.core.markup import listed
 from darkfactory.core.patterns import matching
 from darkfactory.core.results import Work
 
@@ -103,9 +104,8 @@ def _code(desk: Desk, work: Work) -> tuple[str, tuple[str, ...]]:
 def _require_named(paths: list[str]) -> None:
     """Only the coder can tell what a generator made from what the application wrote while it was tried."""
     if paths:
-        more = f" and {len(paths) - _LISTED} more" * (len(paths) > _LISTED)
         raise Refused(
-            f"Commands made or changed these: {', '.join(paths[:_LISTED])}{more}.\n"
+            f"Commands made or changed these: {listed(paths, _LISTED)}.\n"
             "Name in `include` the files or folders that belong in your commit. Remove what the application "
             "wrote while it ran, such as a database, logs or uploads, or restore it with "
             "`git show HEAD:PATH > PATH`. Then submit again."
